@@ -1,0 +1,21 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = NDArray[np.uint64]
+Mask: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+Ids: TypeAlias = range | Ints
+"""Player ids. A range costs no memory, so it stays a range for as long as possible."""
+
+
+def id_array(ids: Ids) -> Ints:
+    """The ids as a fresh int64 array."""
+    if isinstance(ids, range):
+        return np.arange(ids.start, ids.stop, ids.step, dtype=np.int64)
+    return ids.copy()

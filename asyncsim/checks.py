@@ -1,0 +1,49 @@
+"""Checks of users' numbers, each raising an `InputError` that names the value."""
+
+import math
+import numbers
+from collections.abc import Collection
+
+from asyncsim.errors import InputError
+
+
+def whole(name: str, value: object, low: int, high: int | None = None) -> int:
+    """`value` as an int in [low, high]. Whole floats such as 1e6 count."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not (isinstance(value, numbers.Integral) or float(value).is_integer())
+    ):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    number = int(value) if isinstance(value, numbers.Integral) else int(float(value))
+    if number < low:
+        raise InputError(f"{name} must be at least {low:,}, not {value!r}")
+    if high is not None and number > high:
+        raise InputError(f"{name} must be at most {high:,}, not {value!r}")
+    return number
+
+
+def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float in [low, high]."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    number = float(value)
+    if number < low:
+        raise InputError(f"{name} must be at least {low:g}, not {value!r}")
+    if number > high:
+        raise InputError(f"{name} must be at most {high:g}, not {value!r}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    """`value`, which must be a bool: the text "no" would otherwise count as true."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return value
+
+
+def choice(name: str, value: object, choices: Collection[str]) -> str:
+    """`value`, which must be one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
+    return value

@@ -1,0 +1,45 @@
+"""Writing output files: whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from asyncsim.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
+    taken = [(Path(path), "an input") for path in inputs if path is not None]
+    for output in (Path(path) for path in outputs if path is not None):
+        if output.exists() and not output.is_file():
+            raise InputError(f"cannot write {output}: it is not a regular file")
+        if not output.resolve().parent.is_dir():
+            raise InputError(f"cannot write {output}: the folder {output.parent} does not exist")
+        for other, role in taken:
+            both_exist = output.exists() and other.exists()
+            if output.samefile(other) if both_exist else output.resolve() == other.resolve():
+                raise InputError(f"will not write {output}: it is {role} of this command")
+        taken.append((output, "another output"))
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only once the block has ended without error."""
+    check_outputs([path], [])
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
