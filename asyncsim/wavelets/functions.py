@@ -64,6 +64,14 @@ class Wavelet:
         rows = self._cascade(kind, start, max(depth, 1))
         return rows.ravel() if depth else np.asarray(rows.mean(axis=1))
 
+    def products(self) -> Floats:
+        """Entry (i, j) is the integral of φ(u + i) φ(u + j) over u in [0, 1]."""
+        steps, means = self._steps("phi"), self.averages("phi", 0)
+        products = np.outer(means, means)
+        for _ in range(60):  # Each pass halves the cells over which φ is taken as constant.
+            products = (steps @ products @ steps.transpose(0, 2, 1)).mean(axis=0)
+        return products
+
     def translates(self, kind: Kind, offsets: Floats) -> Floats:
         """Row r holds φ or ψ at offsets[r] + i, for i = 0 .. support - 1. Offsets are in [0, 1)."""
         digits, rest = [], offsets
