@@ -1,0 +1,24 @@
+"""Where the players' samples come from: densities, laws, real columns."""
+
+from asyncsim.sources.base import Source
+from asyncsim.sources.bounded import BoundedSource
+from asyncsim.sources.densities import DENSITIES, density
+from asyncsim.sources.discrete import Discrete, zipf
+from asyncsim.sources.empirical import Empirical
+from asyncsim.sources.gaussian import Gaussian
+from asyncsim.sources.law import Law, as_source
+from asyncsim.sources.tabulated import Tabulated
+
+__all__ = [
+    "DENSITIES",
+    "BoundedSource",
+    "Discrete",
+    "Empirical",
+    "Gaussian",
+    "Law",
+    "Source",
+    "Tabulated",
+    "as_source",
+    "density",
+    "zipf",
+]

@@ -1,10 +1,16 @@
 """What the framework needs of a source of samples."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
 
 from asyncsim.arrays import Array, Words
 from asyncsim.domain import Domain
+
+Result = TypeVar("Result")
 
 
 class Source(ABC):
@@ -32,3 +38,26 @@ class Source(ABC):
     def warnings(self, players: int) -> list[str]:
         """What a user should know before trusting a run of this many players."""
         return []
+
+    def qualify(self, result: Result) -> Result:
+        """The referee's result, marked with what this source's range kept the players from seeing."""
+        return result
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} on {self.domain}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Tables that can be rebuilt are most of the size, and would be sent to every worker.
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if not isinstance(getattr(type(self), key, None), cached_property)
+        }
+
+
+def content_hash(label: str, *arrays: Array) -> str:
+    """A fingerprint of some arrays and of a label that says what they mean."""
+    digest = hashlib.sha256(repr((label, [len(array) for array in arrays])).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()

@@ -1,0 +1,169 @@
+"""A column of real data, from which each player draws a row at random."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asyncsim import checks, tables
+from asyncsim.arrays import Array, Floats, Words
+from asyncsim.domain import Interval
+from asyncsim.errors import InputError
+from asyncsim.estimates import as_floats, levels, like_input
+from asyncsim.files import PathLike
+from asyncsim.sources.base import content_hash
+from asyncsim.sources.bounded import BoundedSource, Truth, declared_range
+
+_GRID = 2.0**32
+
+
+class Empirical(BoundedSource):
+    """Draws rows of `values` with replacement: a list, an array, or a pandas or polars series.
+
+    `range=(low, high)` is what players know in advance; without it the data's own is taken. With
+    `log=True` they see the value's logarithm. None, NaN and masked entries are missing.
+
+    `values` holds the sorted values, unclipped. `used` counts them, `missing` counts the other
+    rows, and `clipped` those of the used that lie outside the range. `own_range` is true if no
+    range was declared.
+    """
+
+    path: Path | None = None
+    """The file that the values came from, if any."""
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        range: tuple[float, float] | None = None,
+        log: bool = False,
+        name: str | None = None,
+    ) -> None:
+        log = checks.flag("log", log)
+        declared = None if range is None else declared_range(range, log)
+        label = getattr(values, "name", None)
+        self.name = name or (label if isinstance(label, str) and label else "data")
+        rows = tables.as_numbers(values, self.name)
+        ordered = np.sort(rows)  # NaN sorts last
+        self.used = int(np.searchsorted(ordered, np.nan))
+        self.missing = len(rows) - self.used
+        self.values: Floats = ordered[: self.used]
+        self.values.flags.writeable = False
+        if not self.used:
+            cause = f"all {len(rows):,} rows are missing" if len(rows) else "it is empty"
+            raise InputError(f"{self.name} has no values: {cause}")
+        self.own_range = declared is None
+        self.domain = declared or self._own_range(log)
+        self._count_clipping()
+
+    @classmethod
+    def from_file(
+        cls,
+        path: PathLike,
+        column: str | int | None = None,
+        range: tuple[float, float] | None = None,
+        log: bool = False,
+        *,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        skip_rows: int | None = None,
+        header: bool | None = None,
+    ) -> Self:
+        """One column of a CSV (also .gz), Parquet or .npy file.
+
+        `column` is a name, in any case, or a position from 1. The other keywords settle what the
+        reader cannot tell from the file; see `asyncsim.tables.read_table`.
+        """
+        if range is not None:
+            declared_range(range, log)  # before the wait for a large file
+        table = tables.read_table(
+            path, delimiter=delimiter, decimal=decimal, skip_rows=skip_rows, header=header
+        )
+        chosen = table.choose(column)
+        source = cls(table.numbers(chosen), range, log, name=table.label(chosen))
+        source.path = Path(path)
+        return source
+
+    def _own_range(self, log: bool) -> Interval:
+        low, high = float(self.values[0]), float(self.values[-1])
+        if log and low <= 0:
+            count = np.searchsorted(self.values, 0, side="right")
+            raise InputError(
+                f"a log scale needs values above zero, but {count:,} of {self.name} are not (the "
+                f"least is {low:g}): use a linear scale, or declare a range above zero to clip them"
+            )
+        if low == high:
+            raise InputError(
+                f"{self.name} is constant (every value is {low:g}), so it has no range of its "
+                "own: declare one with --range LO HI or range=(low, high)"
+            )
+        return Interval(low, high, log)
+
+    def _count_clipping(self) -> None:
+        low, high = self.domain.low, self.domain.high
+        below = self.values[: np.searchsorted(self.values, low)]
+        above = self.values[np.searchsorted(self.values, high, side="right") :]
+        self.clipped = len(below) + len(above)
+        if self.clipped == self.used:
+            raise InputError(
+                f"the range {low:g} to {high:g} would clip every value of {self.name}, which runs "
+                f"from {self.values[0]:g} to {self.values[-1]:g}: is it in other units?"
+            )
+        self.clipped_shares = (len(below) / self.used, len(above) / self.used)
+        self.clipped_distance = float((low - below).sum() + (above - high).sum()) / self.used
+
+    @cached_property
+    def _samples(self) -> Floats:
+        # Rounding hides the last bits, which a change of units alters, from every bin edge.
+        return np.rint(self.domain.to_unit(self.values) * _GRID) / _GRID
+
+    @cached_property
+    def truth(self) -> Truth:
+        unit = np.concatenate([[0.0], self.domain.to_unit(self.values), [1.0]])
+        last = np.flatnonzero(unit[1:] > unit[:-1])
+        steps = last / self.used
+        return Truth(np.append(unit[last], 1.0), steps, steps)
+
+    def draw(self, words: Words) -> Array:
+        # The rows are sorted, so neither their order in the file nor their units matter, and the
+        # rounding here moves the distribution function by less than 2^(bits - 64).
+        bits = self.used.bit_length()
+        words >>= bits
+        words *= np.uint64(self.used)
+        words >>= 64 - bits
+        return self._samples.take(words.view(np.int64), mode="wrap")
+
+    def cdf(self, x: ArrayLike) -> Any:
+        points = as_floats("x", x)
+        share = np.searchsorted(self.values, points, side="right") / self.used
+        return like_input(np.where(np.isnan(points), np.nan, share))
+
+    def quantile(self, q: ArrayLike) -> Any:
+        # Without the margin, 0.07 * 100 = 7.000000000000001 would pick the eighth row.
+        rank = np.ceil(levels(q) * self.used * (1 - 1e-15)).astype(np.int64)
+        return like_input(self.values[np.maximum(rank, 1) - 1])
+
+    def fingerprint(self) -> str:
+        # The values too, not only the samples: a cached loss is in the data's units.
+        return content_hash(f"empirical {self.domain}", self.values + 0.0)
+
+    def describe(self) -> dict[str, Any]:
+        counts = {"used": self.used, "missing": self.missing, "clipped": self.clipped}
+        return super().describe() | {"kind": "data", **counts, "own_range": self.own_range}
+
+    def warnings(self, players: int) -> list[str]:
+        notes = []
+        if self.clipped:
+            notes.append(self._clipping_warning(f"{self.clipped:,} of {self.used:,} values"))
+        if self.own_range:
+            notes.append(
+                f"no range was declared, so the data's own is used, {self.domain.low:g} to "
+                f"{self.domain.high:g}; real devices would have to know it in advance"
+            )
+        if players > self.used:
+            notes.append(
+                f"{players:,} players outnumber the {self.used:,} rows, so rows are reused: errors "
+                "are measured against this column, not the population that it came from"
+            )
+        return notes

@@ -1,0 +1,62 @@
+"""A density given as a table of equal cells."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asyncsim import checks
+from asyncsim.arrays import Array, Floats, Words
+from asyncsim.domain import Interval
+from asyncsim.estimates import Estimate, normalised
+from asyncsim.sources.alias import MAX_OUTCOMES, AliasTable
+from asyncsim.sources.base import content_hash
+from asyncsim.sources.bounded import BoundedSource, Truth
+
+
+class Tabulated(BoundedSource):
+    """The density on [0, 1] that is constant on equal cells, in proportion to `cell_weights`.
+
+    `masses` holds the cells' probabilities.
+    """
+
+    def __init__(self, cell_weights: ArrayLike, name: str = "tabulated") -> None:
+        self.name, self.domain = name, Interval()
+        self.masses: Floats = normalised("the cell weights", cell_weights)
+        checks.whole("the number of cells", len(self.masses), 1, MAX_OUTCOMES)
+
+    @cached_property
+    def _table(self) -> AliasTable:
+        return AliasTable.of(self.masses)
+
+    @cached_property
+    def _law(self) -> Estimate:
+        return Estimate(self.masses)
+
+    @cached_property
+    def truth(self) -> Truth:
+        law = self._law
+        return Truth(law.edges, law.cumulative[:-1], law.cumulative[1:], law.heights)
+
+    def draw(self, words: Words) -> Array:
+        cells = self._table.pick(words)
+        samples = np.add(self._table.spare(words), cells)
+        samples *= 1 / len(self.masses)
+        return samples
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density at `x`; 0 outside [0, 1]."""
+        return self._law.pdf(x)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self._law.cdf(x)
+
+    def quantile(self, q: ArrayLike) -> Any:
+        return self._law.quantile(q)
+
+    def fingerprint(self) -> str:
+        return content_hash("tabulated", self.masses)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"kind": "tabulated", "cells": len(self.masses)}
