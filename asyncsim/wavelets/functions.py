@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asyncsim import checks
-from asyncsim.arrays import Floats
+from asyncsim.arrays import Floats, Mask
 from asyncsim.errors import InputError
 
 Kind: TypeAlias = Literal["phi", "psi"]
@@ -74,7 +74,8 @@ class Wavelet:
 
     def translates(self, kind: Kind, offsets: Floats) -> Floats:
         """Row r holds φ or ψ at offsets[r] + i, for i = 0 .. support - 1. Offsets are in [0, 1)."""
-        digits, rest = [], offsets
+        digits: list[Mask] = []
+        rest = offsets
         while not digits or rest.any():
             digits.append(rest >= 0.5)
             rest = 2 * rest - digits[-1]
