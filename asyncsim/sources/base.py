@@ -40,7 +40,7 @@ class Source(ABC):
         return []
 
     def qualify(self, result: Result) -> Result:
-        """The referee's result, marked with what this source's range kept the players from seeing."""
+        """The referee's result, marked with what the range kept the players from seeing."""
         return result
 
     def __repr__(self) -> str:

@@ -29,7 +29,7 @@ class Truth:
 
 
 class BoundedSource(Source):
-    """A source on an `Interval`. `cdf`, `quantile` and `pdf` give the truth, before any clipping."""
+    """A source on an `Interval`. `cdf`, `quantile` and `pdf` give the truth, before clipping."""
 
     domain: Interval
     clipped_shares: tuple[float, float] = (0.0, 0.0)

@@ -32,6 +32,7 @@ class Empirical(BoundedSource):
 
     path: Path | None = None
     """The file that the values came from, if any."""
+    _passed_over = (0, 0)
 
     def __init__(
         self,
@@ -78,11 +79,16 @@ class Empirical(BoundedSource):
         if range is not None:
             declared_range(range, log)  # before the wait for a large file
         table = tables.read_table(
-            path, delimiter=delimiter, decimal=decimal, skip_rows=skip_rows, header=header
+            path,
+            [] if column is None else [column],
+            delimiter=delimiter,
+            decimal=decimal,
+            skip_rows=skip_rows,
+            header=header,
         )
-        chosen = table.choose(column)
-        source = cls(table.numbers(chosen), range, log, name=table.label(chosen))
-        source.path = Path(path)
+        ((key, cells),) = table.columns.items()
+        source = cls(table.numbers(key), range, log, name=cells.name or Path(path).name)
+        source.path, source._passed_over = Path(path), (table.skipped, table.blank)
         return source
 
     def _own_range(self, log: bool) -> Interval:
@@ -150,6 +156,8 @@ class Empirical(BoundedSource):
 
     def describe(self) -> dict[str, Any]:
         counts = {"used": self.used, "missing": self.missing, "clipped": self.clipped}
+        if any(self._passed_over):
+            counts["title_lines"], counts["blank_lines"] = self._passed_over
         return super().describe() | {"kind": "data", **counts, "own_range": self.own_range}
 
     def warnings(self, players: int) -> list[str]:
@@ -160,6 +168,12 @@ class Empirical(BoundedSource):
             notes.append(
                 f"no range was declared, so the data's own is used, {self.domain.low:g} to "
                 f"{self.domain.high:g}; real devices would have to know it in advance"
+            )
+        if any(self._passed_over):
+            notes.append(
+                "lines of the file that are not rows: {:,} above the table, {:,} blank".format(
+                    *self._passed_over
+                )
             )
         if players > self.used:
             notes.append(

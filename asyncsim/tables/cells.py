@@ -1,0 +1,117 @@
+"""Cells of text as numbers: missing values, decimal commas and thousands separators.
+
+A column is read with a decimal point and with a decimal comma. If exactly one reading fits every
+cell, that is the answer; if both fit and differ, the user is asked.
+"""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asyncsim.arrays import Floats, Mask
+from asyncsim.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "nil", "missing"]
+    + ["\\n", "-", "--", "–", "—", ".", "?"]
+)
+"""What stands for a missing value, in lower case."""
+
+_GAPS = " '’_\u00a0\u2009\u202f"
+_NUMBER = re.compile(rf"[+−-]?(([0-9][0-9.,{_GAPS}]*|[.,][0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.I)
+_ONE_GROUP = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
+
+def is_missing(cell: str) -> bool:
+    """Whether the cell stands for a missing value."""
+    return cell.lower() in MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is written like a number, in any convention."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def parse_numbers(
+    cells: "pl.Series", decimal: str | None, semicolons: bool, where: Callable[[int], str]
+) -> Floats:
+    """The cells as floats, with NaN where missing. `where` names a row's place in the file."""
+    cells = cells.fill_null("")
+    values, wrong = _read(cells, decimal or ".")
+    if decimal is None:
+        if wrong.any() or _has(cells, ",").any() or _points_may_group(cells, values, semicolons):
+            other, other_wrong = _read(cells, ",")
+            if not wrong.any() and not other_wrong.any():
+                row = int(np.argmax(np.abs(values - other) > 0))
+                raise InputError(
+                    f"{where(row)}: {cells[row]!r} could be {values[row]:.15g} or "
+                    f"{other[row]:.15g}: say which with --decimal . or --decimal ,"
+                )
+            if other_wrong.sum() < wrong.sum():
+                values, wrong = other, other_wrong
+    if wrong.any():
+        row = int(np.argmax(wrong))
+        others = f" (nor are {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
+        cause = _why_not(cells[row], decimal, early=row < 20)
+        raise InputError(f"{where(row)}: {cells[row][:60]!r} is not a number{others}: {cause}")
+    return values
+
+
+def _why_not(cell: str, decimal: str | None, early: bool) -> str:
+    if is_number(cell):
+        mark = f"--decimal {decimal}" if decimal else "the decimal mark of the other rows"
+        return f"it does not fit {mark}; if it is several columns, name the --delimiter"
+    titles = "; if the table starts further down, use --skip-rows" if early else ""
+    return f"write plain numbers, and leave missing ones empty or NA{titles}"
+
+
+def _has(cells: "pl.Series", text: str) -> Mask:
+    return cells.str.contains(text, literal=True).to_numpy()
+
+
+def _cast(cells: "pl.Series") -> tuple[Floats, Mask]:
+    numbers = cells.cast(float, strict=False)
+    return numbers.to_numpy(writable=True), numbers.is_null().to_numpy()
+
+
+def _read(cells: "pl.Series", mark: str) -> tuple[Floats, Mask]:
+    """The values under one decimal mark, and which cells do not fit it."""
+    if mark == ".":
+        values, hard = _cast(cells)
+    else:
+        values, hard = _cast(cells.str.replace(",", ".", literal=True))
+        hard = hard | _has(cells, ".")
+    wrong = np.zeros_like(hard)
+    if hard.any():
+        rest = cells.filter(hard).str.replace("−", "-", literal=True)
+        gap, point = f"[{',' if mark == '.' else '.'}{_GAPS}]", re.escape(mark)
+        # Groups of two before the last are the Indian way: 12,34,567.
+        grouped = rf"[1-9][0-9]{{0,2}}({gap}[0-9]{{2,3}})*{gap}[0-9]{{3}}"
+        fits = rest.str.contains(rf"^[+-]?({grouped}|[0-9]*)({point}[0-9]*)?([eE][+-]?[0-9]+)?$")
+        plain = rest.filter(fits).str.replace_all(gap, "").str.replace(mark, ".", literal=True)
+        mended = np.full(len(rest), np.nan)
+        mended[fits.to_numpy()] = _cast(plain)[0]
+        values[hard] = mended
+        unread = hard & np.isnan(values)
+        wrong[unread] = ~cells.filter(unread).str.to_lowercase().is_in(list(MISSING)).to_numpy()
+    return values, wrong
+
+
+def _points_may_group(cells: "pl.Series", values: Floats, semicolons: bool) -> bool:
+    """Whether 1.234 could well mean 1234: every point fits that, and something else suggests it."""
+    pointed = _has(cells, ".") & ~np.isnan(values)
+    if not pointed.any() or not re.match(_ONE_GROUP, cells[int(np.argmax(pointed))]):
+        return False
+    marked, whole = cells.filter(pointed), np.abs(values[~pointed & ~np.isnan(values)])
+    if not marked.str.contains(_ONE_GROUP).all() or (whole >= 1000).any():
+        return False
+    if semicolons or not whole.any():
+        return semicolons
+    # A writer that pads 1.230 with a zero would have padded 12 too; and 987 beside 1.004 is odd.
+    padded = marked.str.ends_with("0").any()
+    return bool(padded or np.median(whole[whole > 0]) > 10 * np.median(np.abs(values[pointed])))

@@ -1,0 +1,199 @@
+"""Reading delimited text, a block at a time, so that only the wanted columns are held.
+
+polars splits the cells. This module finds where each row starts and how many cells it has, which
+polars does not report, so that every error has a line number and every line is accounted for.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from asyncsim.arrays import Array, Ints
+from asyncsim.errors import InputError
+from asyncsim.tables.columns import Request
+from asyncsim.tables.layout import NO_DELIMITER, Layout, Options, find_layout
+from asyncsim.tables.table import MAX_FILE_BYTES, Table, check_rows
+
+BLOCK = 2**23
+_HEAD = 2**20
+_LONGEST_ROW = 2**24
+_NEWLINE, _QUOTE = b'\n"'
+_TOTAL = re.compile(r'(^|[,;|\t])"?(grand |sub)?(totals?|sum|average|mean):?"?(?=[,;|\t])', re.I)
+
+
+def read_delimited(stream: TextIO, file: str, request: Request, options: Options) -> Table:
+    """The requested columns of the text in `stream`, as strings."""
+    above = options.skip_rows or 0
+    for _ in range(above):
+        if not stream.readline(_LONGEST_ROW):
+            break
+    head = stream.read(_HEAD) + stream.readline(_LONGEST_ROW)
+    if "\0" in head:
+        raise InputError(
+            "it is not UTF-8 text (UTF-16, or a workbook or archive?): save it as CSV UTF-8"
+        )
+    layout = find_layout(head, request, options)
+    places = request.locate(layout.names, layout.numeric)
+    spare = range(len(layout.names), layout.fields)
+    wanted = sorted({*places.values(), *spare}) or [0]
+    body = "".join(head.split("\n", layout.start)[layout.start :])
+
+    frames, lines, blank, rows = [], [], 0, 0
+    for block in _blocks(body, stream, layout.delimiter, above + layout.start + 1):
+        rows += len(block.lines)
+        check_rows(rows)
+        frame = _split(block, layout, wanted)
+        for index in spare:
+            _refuse_long_rows(block, (frame[str(index)].fill_null("") != "").to_numpy(), layout)
+        kept = _holds_a_row(block, layout)
+        blank += len(kept) - int(kept.sum())
+        frames.append(frame.filter(kept))
+        lines.append(block.lines[kept].astype(np.uint32))
+    if not frames:
+        frames = [pl.DataFrame(schema={str(index): pl.String for index in wanted})]
+    else:
+        _refuse_totals(block, layout)
+    whole = pl.concat(frames, rechunk=False)
+    return Table(
+        file,
+        {key: whole[str(index)].alias(layout.names[index]) for key, index in places.items()},
+        lines=np.concatenate(lines) if lines else np.zeros(0, dtype=np.uint32),
+        skipped=above + layout.skipped,
+        blank=blank,
+        decimal=options.decimal,
+        delimiter=layout.delimiter,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Whole rows of text, with each one's last byte, line number and count of cells."""
+
+    data: bytes
+    ends: Ints
+    lines: Ints
+    fields: Ints
+
+    def row(self, index: int) -> str:
+        start = self.ends[index - 1] + 1 if index else 0
+        return self.data[start : self.ends[index]].decode()
+
+
+def _blocks(first: str, stream: TextIO, delimiter: str, line: int) -> Iterator[_Block]:
+    data, size = b"", 0
+    for text in chain([first], iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), "")):
+        size += len(text)
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"it holds over {MAX_FILE_BYTES >> 30} GiB of text, the limit")
+        data += text.encode()
+        if block := _whole_rows(data, delimiter, line):
+            yield block
+            line += block.data.count(b"\n")
+            data = _tidy(data, delimiter)[len(block.data) :]
+        if len(data) > _LONGEST_ROW:
+            raise InputError(f"line {line}: the row runs on for over 16 MiB; is a quote unclosed?")
+    if data:
+        block = _whole_rows(data + b"\n", delimiter, line)
+        if block is None:
+            raise InputError(f'line {line}: a quote (") is never closed')
+        yield block
+
+
+def _tidy(data: bytes, delimiter: str) -> bytes:
+    """Drop the space in `a, "b"`, which would keep the quote from opening a cell."""
+    mark = delimiter.encode()
+    return data.replace(mark + b' "', mark + b'"') if b'"' in data else data
+
+
+def _whole_rows(data: bytes, delimiter: str, line: int) -> _Block | None:
+    """The rows that end within `data`, if any do."""
+    data = _tidy(data, delimiter)
+    codes = np.frombuffer(data, dtype=np.uint8)
+    breaks = codes == _NEWLINE
+    marks = codes == ord(delimiter)
+    ends = newlines = np.flatnonzero(breaks)
+    last_lines = np.arange(len(ends))
+    if b'"' in data:
+        _check_quotes(codes, newlines, ord(delimiter), line)
+        outside = ~np.logical_xor.accumulate(codes == _QUOTE)
+        marks &= outside
+        last_lines = np.flatnonzero(outside[newlines])
+        ends = newlines[last_lines]
+    if not len(ends):
+        return None
+    fields = np.diff(np.searchsorted(np.flatnonzero(marks), ends), prepend=0) + 1
+    lines = line + np.concatenate([[0], last_lines[:-1] + 1])
+    return _Block(data[: ends[-1] + 1], ends, lines, fields)
+
+
+def _check_quotes(codes: Array, newlines: Ints, delimiter: int, line: int) -> None:
+    """A quote that neither opens nor closes a cell would swallow the rows up to the next one."""
+    beside = np.flatnonzero(codes == _QUOTE)
+    beside[0::2] -= 1
+    beside[1::2] += 1
+    beside = beside[(beside >= 0) & (beside < len(codes))]
+    found = codes[beside]
+    stray = beside[(found != delimiter) & (found != _NEWLINE) & (found != _QUOTE)]
+    if stray.size:
+        raise InputError(
+            f'line {line + np.searchsorted(newlines, stray[0])}: a quote (") stands in the middle '
+            'of a cell, or one above is unclosed: put the whole cell in quotes and write it as ""'
+        )
+
+
+def _split(block: _Block, layout: Layout, wanted: list[int]) -> pl.DataFrame:
+    _refuse_long_rows(block, block.fields > layout.fields, layout)
+    # A header of our own fixes the width, whatever the block's first row is like.
+    header = layout.delimiter.join(map(str, range(layout.fields))) + "\n"
+    frame = pl.read_csv(
+        header.encode() + block.data,
+        separator=layout.delimiter,
+        columns=wanted,
+        infer_schema=False,
+    )
+    if len(frame) != len(block.lines):
+        raise InputError(f"the rows after line {block.lines[0]} cannot be told apart")
+    return frame.select(pl.all().str.strip_chars())
+
+
+def _refuse_long_rows(block: _Block, long: Array, layout: Layout) -> None:
+    if long.any():
+        row = int(np.argmax(long))
+        raise InputError(
+            f"line {block.lines[row]}, {block.row(row)[:60]!r}, has {block.fields[row]:,} cells "
+            f"where the table has {len(layout.names):,}: put quotes around a cell that holds "
+            f"{layout.delimiter!r}, or name the --delimiter, or pass titles with --skip-rows"
+        )
+
+
+def _holds_a_row(block: _Block, layout: Layout) -> Array:
+    """False for the blank lines of a table with several columns."""
+    kept = np.ones(len(block.lines), dtype=bool)
+    if len(layout.names) > 1:
+        lone = np.flatnonzero(block.fields == 1)
+        lengths = np.diff(block.ends, prepend=-1)[lone] - 1
+        kept[lone[lengths == 0]] = False
+        opens = np.frombuffer(block.data, dtype=np.uint8)[block.ends[lone] - lengths]
+        for row in lone[(lengths > 0) & (opens <= _QUOTE)]:
+            kept[row] = block.row(row).strip() not in ("", '""')
+    return kept
+
+
+def _refuse_totals(block: _Block, layout: Layout) -> None:
+    """A spreadsheet's closing row of totals would pass for one more, huge value."""
+    if layout.delimiter == NO_DELIMITER:
+        return
+    last = range(len(block.lines))[-50:]
+    labelled = [row for row in last if _TOTAL.search(block.row(row))]
+    filled = [row for row in last if re.search(r"\w", block.row(row))]
+    if labelled and labelled == filled[-len(labelled) :] and len(labelled) < min(len(filled), 4):
+        row = labelled[0]
+        raise InputError(
+            f"line {block.lines[row]}, {block.row(row)[:60]!r}, is a summary of the rows above, "
+            "not one of them: delete it"
+        )
