@@ -19,3 +19,10 @@ def id_array(ids: Ids) -> Ints:
     if isinstance(ids, range):
         return np.arange(ids.start, ids.stop, ids.step, dtype=np.int64)
     return ids.copy()
+
+
+def ids_at(ids: Ids, rows: Ints) -> Ints:
+    """`id_array(ids)[rows]` for non-negative rows, without building all the ids."""
+    if isinstance(ids, range):
+        return rows + ids.start if ids.step == 1 else rows * ids.step + ids.start
+    return ids.take(rows)

@@ -78,7 +78,7 @@ class Coins:
         if isinstance(words, int):
             return (words >> 11) * 2.0**-53
         words >>= 11
-        return words.view(np.int64) * 2.0**-53
+        return np.multiply(words.view(np.int64), 2.0**-53, dtype=np.float64)
 
     @overload
     def integers(self, name: str, below: int, at: int = 0) -> int: ...
@@ -88,8 +88,10 @@ class Coins:
         """Integers in [0, below), each with a probability within 2^-64 of 1/below."""
         below = checks.whole("below", below, 1, 2**63)
         words = self.words(name, at)
-        words -= words // below * below  # numpy's % is several times slower than its //
-        return words if isinstance(words, int) else words.view(np.int64)
+        if isinstance(words, int):
+            return words % below
+        words -= words // np.uint64(below) * np.uint64(below)  # several times quicker than %
+        return words.view(np.int64)
 
     def permutation(self, name: str, size: int) -> Ints:
         """A uniformly random order of 0..size-1."""

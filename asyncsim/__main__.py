@@ -1,0 +1,3 @@
+from asyncsim.cli.app import main
+
+main()

@@ -1,0 +1,103 @@
+"""Finds the commands, and turns their errors into messages and exit statuses."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import pkgutil
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import asyncsim
+from asyncsim.cli import commands
+from asyncsim.errors import AsyncsimError, AsyncsimWarning, InputError, PlayerError
+
+_FIRST = ("run", "plan", "compare", "sweep", "plot", "bound", "inspect", "diff", "replay", "report")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"asyncsim {asyncsim.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Log events to stderr as JSON lines.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Simulate estimation under communication limits: n players, a few bits each, one referee."""
+    if verbose:
+        asyncsim.enable_logging("DEBUG")
+
+
+def _as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """`function` with each dataclass parameter spread into its fields, and its errors reported."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(function).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            group = groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(group).parameters.values()  # type: ignore[arg-type]
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(function)
+    def command(**arguments: Any) -> None:
+        try:
+            for name, group in groups.items():
+                fields = dataclasses.fields(group)
+                arguments[name] = group(
+                    **{field.name: arguments.pop(field.name) for field in fields}
+                )
+            function(**arguments)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (AsyncsimError, OSError, MemoryError) as error:
+            if isinstance(error, PlayerError):
+                traceback.print_exception(error.__cause__)
+            print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def build() -> typer.Typer:
+    """The application, with every module of `commands`."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        # Rich's help takes longer to load than all the rest, and its tracebacks can show samples.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in sorted(names, key=lambda name: (*_FIRST, name).index(name)):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        app.command(name)(_as_command(module.command))
+    return app
+
+
+def main() -> None:
+    """The `asyncsim` program."""
+    standard = warnings.formatwarning
+
+    def format_warning(message: Warning | str, category: type[Warning], *rest: Any) -> str:
+        ours = issubclass(category, AsyncsimWarning)
+        return f"warning: {message}\n" if ours else standard(message, category, *rest)
+
+    warnings.formatwarning = format_warning  # type: ignore[assignment]
+    build()(prog_name="asyncsim")

@@ -1,0 +1,83 @@
+"""Protocols and sources from the names that users type."""
+
+import contextlib
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from asyncsim import protocols, sources
+from asyncsim.cli import parsing
+from asyncsim.errors import InputError
+from asyncsim.model import Protocol
+
+
+def protocol_file(name: str) -> Path | None:
+    """The file in FILE.py:Class; None for a built-in's name."""
+    file, _, _ = name.rpartition(":")
+    return Path(file) if file.endswith(".py") else None
+
+
+def protocol_class(name: str) -> type[Protocol]:
+    """A built-in by name, or a user's own as FILE.py:Class, which runs that file."""
+    path = protocol_file(name)
+    if path is None:
+        if name.endswith(".py"):
+            raise InputError(f"name the class too: {name}:ClassName")
+        return protocols.protocol_class(name)
+    if not path.is_file():
+        raise InputError(f"there is no protocol file {path}")
+    module_name = f"{path.stem}_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]}"
+    if module_name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(module_name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        sys.path.append(str(path.resolve().parent))  # for the modules beside it
+        with contextlib.redirect_stdout(sys.stderr):
+            spec.loader.exec_module(module)
+    found = {
+        key: value
+        for key, value in vars(sys.modules[module_name]).items()
+        if isinstance(value, type) and issubclass(value, Protocol) and value is not Protocol
+    }
+    class_name = name.rpartition(":")[2]
+    if class_name not in found:
+        has = ", ".join(found) or "none"
+        raise InputError(f"{path} has no subclass of Protocol named {class_name!r}; it has: {has}")
+    return found[class_name]
+
+
+def load_protocol(name: str, assignments: list[str] | None) -> Protocol:
+    """The protocol of `--protocol`, with the options of `--set`."""
+    return protocols.build(protocol_class(name), parsing.assignments(assignments))
+
+
+_LAWS: dict[str, tuple[Callable[..., sources.Source], dict[str, Any]]] = {
+    "zipf": (sources.zipf, {"k": 1000, "exponent": 1.0}),
+    "normal": (sources.Gaussian, {"mean": 0.0, "deviation": 1.0}),
+}
+
+
+def named_source(spec: str, players: int, bits: int) -> sources.Source:
+    """A density's name, or KIND:key=value,... for a hard instance, a Zipf law or a normal one."""
+    kind, _, rest = spec.partition(":")
+    if kind in _LAWS:
+        make, defaults = _LAWS[kind]
+        options = defaults | parsing.assignments(filter(None, rest.split(",")))
+        if len(options) > len(defaults):
+            raise InputError(f"the options of {kind} are {' and '.join(defaults)}, not {rest!r}")
+        return make(**options)
+    if spec in sources.DENSITIES:
+        return sources.density(spec)
+    from asyncsim.lower_bounds import INSTANCE_KINDS, instance_from_spec
+
+    if kind in INSTANCE_KINDS:
+        return instance_from_spec(spec, players, bits)
+    try:
+        return sources.density(spec)
+    except InputError as error:
+        others = ", ".join([*INSTANCE_KINDS, *_LAWS])
+        raise InputError(f"{error}; or one of {others}, each with :key=value,...") from None

@@ -1,0 +1,117 @@
+"""Options that several commands share. A dataclass parameter of a command becomes its fields."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from asyncsim.cli import parsing
+from asyncsim.errors import InputError
+
+if TYPE_CHECKING:
+    from asyncsim.faults import Faults
+    from asyncsim.sources import Source
+
+PlayerCount = Annotated[
+    int,
+    Option("--players", "-n", parser=parsing.count, metavar="N", help="Players, such as 1e6."),
+]
+BitCount = Annotated[
+    int, Option("--bits", parser=parsing.count, metavar="L", help="Bits that each may send.")
+]
+Seed = Annotated[
+    int | None,
+    Option("--seed", parser=parsing.count, metavar="S", help="By default one is drawn and shown."),
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A protocol option; repeatable.")
+]
+EngineName = Annotated[
+    str | None,
+    Option(
+        "--engine", metavar="E", help="tasks, uvloop, batch, dask or a Dask scheduler's address."
+    ),
+]
+SchedulerName = Annotated[
+    str | None,
+    Option(
+        "--scheduler",
+        metavar="S",
+        help="noninteractive, public-coins, rounds:R, sequential or blackboard.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a table whose form is ambiguous."""
+
+    delimiter: Annotated[str | None, Option(metavar="C", help="The table's field separator.")] = (
+        None
+    )
+    decimal: Annotated[str | None, Option(metavar="C", help="Its decimal mark: . or ,")] = None
+    skip_rows: Annotated[int | None, Option(metavar="K", help="Lines above its header.")] = None
+    header: Annotated[bool | None, Option(help="Whether it has a header.")] = None
+
+    def given(self) -> dict[str, object]:
+        """The reader's keywords for the options that were given."""
+        values = {
+            field.name: getattr(self, field.name) for field in dataclasses.fields(TableOptions)
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class _Where:
+    density: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A built-in source, such as claw or dense:s=1.5,p=2."),
+    ] = None
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="A column: CSV (also .gz), Parquet or .npy.")
+    ] = None
+    column: Annotated[str | None, Option(metavar="C", help="Which column of the file.")] = None
+    range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LO HI", help="The data's range; by default its own."),
+    ] = None
+    log: Annotated[bool, Option("--log", help="Work on a logarithmic scale.")] = False
+
+
+@dataclass(frozen=True)
+class SourceOptions(TableOptions, _Where):
+    """A built-in source or a column of a file."""
+
+    def load(self, players: int, bits: int) -> "Source":
+        """The source. A hard instance is built to be hard for these `players` and `bits`."""
+        from asyncsim.cli.loading import named_source
+        from asyncsim.sources import Empirical
+
+        if self.data is not None and self.density is None:
+            reading = {"column": self.column, "range": self.range, "log": self.log, **self.given()}
+            return Empirical.from_file(self.data, **reading)  # type: ignore[arg-type]
+        if self.density is None or self.data is not None:
+            raise InputError("give one source: either --density NAME or --data FILE")
+        if self.column is not None or self.range or self.log or self.given():
+            raise InputError("--column, --range, --log and the table options go with --data only")
+        return named_source(self.density, players, bits)
+
+
+@dataclass(frozen=True)
+class FaultOptions:
+    """The channel's faults."""
+
+    drop: Annotated[float, Option(metavar="P", help="Chance that a message is lost.")] = 0.0
+    flip: Annotated[float, Option(metavar="P", help="Chance that a bit is flipped.")] = 0.0
+    latency: Annotated[float, Option(metavar="T", help="Mean delay, in virtual time.")] = 0.0
+    deadline: Annotated[
+        float | None, Option(metavar="T", help="Messages later than this miss their wave.")
+    ] = None
+
+    def load(self) -> "Faults":
+        from asyncsim.faults import Faults
+
+        return Faults(self.drop, self.flip, self.latency, self.deadline)

@@ -1,0 +1,97 @@
+"""The batch engine: the same protocol code on chunks, streamed, on all cores for a large wave."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.engines.base import Engine, Session
+from asyncsim.engines.cast import Cast
+from asyncsim.rules import Job, Portion
+
+CHUNK = 1 << 15
+# Threads trade the interpreter's lock at every array call, so they need fewer, longer calls.
+_THREADED_CHUNK = 1 << 17
+_THREADED_FROM = 1 << 22
+_BLOCKS_A_SPAN = 4
+_MAX_DEFAULT_THREADS = 4
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Batch(Engine):
+    """Calls `speak` on `chunk` players at a time.
+
+    A wave of over four million players is shared among `threads` (by default the cores, up to 4).
+    """
+
+    chunk: int | None = None
+    threads: int | None = None
+    name: ClassVar[str] = "batch"
+
+    def __post_init__(self) -> None:
+        for option in ("chunk", "threads"):
+            if (value := getattr(self, option)) is not None:
+                object.__setattr__(self, option, checks.whole(option, value, 1))
+
+    def start(self, cast: Cast) -> Session:
+        return _BatchSession(self, cast)
+
+
+class _BatchSession(Session):
+    def __init__(self, engine: Batch, cast: Cast) -> None:
+        super().__init__(cast, engine.chunk or CHUNK)
+        self._engine = engine
+        # glibc hands freed memory back to the system, to be page-faulted in again for the next
+        # chunk, until it has seen a larger block freed. This untouched block is that one.
+        np.empty(30 << 20, np.uint8)
+
+    async def wave(self, job: Job, deliver: Callable[[Portion], None]) -> None:
+        if len(job) < _THREADED_FROM or job.voice.style != "speak":
+            return await super().wave(job, deliver)
+        threads = self._engine.threads or min(cores(), _MAX_DEFAULT_THREADS)
+        if threads == 1:
+            return await super().wave(job, deliver)
+        chunk = self._engine.chunk or _THREADED_CHUNK
+        with ThreadPoolExecutor(threads, "asyncsim") as pool:
+            spans = job.pieces(blocks=_BLOCKS_A_SPAN)
+            work = (pool.submit(compute, job, span, chunk) for span in spans)
+            await deliver_in_order(work, 2 * threads, deliver)
+
+
+def compute(job: Job, span: range, chunk: int) -> Portion:
+    """One span of a wave, computed without an event loop."""
+    whole = Portion()
+    for piece in job.pieces(span):
+        sent = [job.speak(piece[start : start + chunk]) for start in range(0, len(piece), chunk)]
+        job.merge(whole, job.finish(piece, np.concatenate(sent)))
+    return whole
+
+
+async def deliver_in_order(
+    work: Iterable[Future[Portion]], ahead: int, deliver: Callable[[Portion], None]
+) -> None:
+    """Deliver the results of lazily submitted `work`, with at most `ahead` spans under way."""
+    pending: deque[Future[Portion]] = deque()
+    try:
+        for future in work:
+            pending.append(future)
+            if len(pending) >= ahead:
+                deliver(await asyncio.wrap_future(pending.popleft()))
+        while pending:
+            deliver(await asyncio.wrap_future(pending.popleft()))
+    finally:
+        for future in pending:
+            future.cancel()

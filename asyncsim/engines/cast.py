@@ -1,0 +1,153 @@
+"""Players written as `async def play`: a task each, alive from its first turn to its last."""
+
+import asyncio
+import copy
+import inspect
+
+from bitarray import bitarray, frozenbitarray
+
+from asyncsim.engines.channel import Channel, TaskOrder, stop
+from asyncsim.errors import InputError, ModelViolation, PlayerError
+from asyncsim.model import AsyncPlayer, Player, Protocol
+from asyncsim.rules.speech import checked_bits, silence
+
+_TICKS = 10
+
+
+class _Seat(AsyncPlayer):
+    """A player's message goes on the channel once the player has also come to rest, by returning
+    or by awaiting its next turn. Whatever else it does after sending is thus part of its turn."""
+
+    def __init__(self, player: Player, repeat_turns: bool) -> None:
+        self.id, self.x = player.id, player.x
+        self.setting, self.private = player.setting, player.private
+        self.bits_left = player.setting.bits
+        self.finished = False
+        self._repeat_turns = repeat_turns
+        self._wake: asyncio.Future[None] | None = None
+
+    def call(self, player: Player, channel: Channel, slot: int) -> None:
+        """Give the player a turn."""
+        self.current, self._channel, self._slot = player, channel, slot
+        self.message: frozenbitarray | None = None
+        self._taken = self._rested = False
+        self.bits_left = self.bits_left - player.bits if self._repeat_turns else 0
+        if self.finished:
+            channel.fail(silence(player.wave, self.id, "`play` had returned before this turn"))
+        elif self._wake is not None and not self._wake.done():
+            self._wake.set_result(None)
+
+    async def turn(self) -> Player:
+        if self._taken:
+            self._rest("awaited another turn without sending")
+            if not self.bits_left:
+                raise asyncio.CancelledError
+            self._wake = asyncio.get_running_loop().create_future()
+            await self._wake
+        self._taken = True
+        return self.current
+
+    async def send(self, message: bitarray) -> None:
+        player = self.current
+        try:
+            if not self._taken or self.message is not None:
+                detail = "sent without a turn: await player.turn() before each send"
+                raise ModelViolation("one turn", detail, player.wave, self.id)
+            self.message = checked_bits(message, player.bits, player.wave, self.id)
+        except ModelViolation as violation:
+            self._channel.fail(violation)  # even if the player catches it
+            raise
+
+    def _rest(self, how: str) -> None:
+        if self.message is None:
+            self._channel.fail(silence(self.current.wave, self.id, how))
+        elif not self._rested:
+            self._rested = True
+            self._channel.send(self._slot, self.message)
+
+    async def live(self, protocol: Protocol) -> None:
+        try:
+            await protocol.play(self)
+        except asyncio.CancelledError:
+            pass  # the usual end of a player who waits for a turn that never comes
+        except ModelViolation as violation:
+            self._channel.fail(violation)
+        except Exception as error:
+            self._channel.fail(PlayerError(self.id, self.current.wave, error))
+        finally:
+            self.finished = True
+            self._rest("`play` ended without sending")
+
+
+class Cast:
+    """The `play` coroutines of one run. At most `window` of them have a turn at once."""
+
+    def __init__(self, protocol: Protocol, repeat_turns: bool) -> None:
+        self._protocol = protocol
+        self.repeat_turns = repeat_turns
+        self.window = 1024
+        self.order = TaskOrder(None)
+        self._seats: dict[int, _Seat] = {}
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+
+    def understudy(self) -> "Cast":
+        """A cast with the same script and nobody on stage, to send to a worker."""
+        return Cast(self._protocol, self.repeat_turns)
+
+    async def speak(self, players: list[Player]) -> list[frozenbitarray]:
+        """Give each of these players a turn, and return their messages."""
+        if not inspect.iscoroutinefunction(self._protocol.play):
+            raise InputError("`play` must be an `async def`; a plain function is `speak_one`")
+        messages = []
+        for start in range(0, len(players), self.window):
+            messages += await self._window(players[start : start + self.window])
+        return messages
+
+    async def _window(self, players: list[Player]) -> list[frozenbitarray]:
+        loop, channel = asyncio.get_running_loop(), Channel(len(players), players[0].bits)
+        for slot in self.order(len(players)):
+            player = players[slot]
+            if (seat := self._seats.get(player.id)) is None:
+                seat = self._seats[player.id] = _Seat(player, self.repeat_turns)
+                # Its own copy of the protocol, so that `self` is no channel between players.
+                life = seat.live(copy.copy(self._protocol))
+                self._tasks[player.id] = loop.create_task(life, name="player")
+            seat.call(player, channel, slot)
+        watchdog = _Watchdog(channel, players, self._protocol.patience)
+        try:
+            messages = await channel.receive()
+        finally:
+            watchdog.timer.cancel()
+        for player in players:
+            if not self._seats[player.id].bits_left and self._tasks[player.id].done():
+                del self._seats[player.id], self._tasks[player.id]
+        return messages
+
+    async def dismiss(self) -> None:
+        """Cancel every player who is still waiting for a turn."""
+        await stop(self._tasks.values(), patience=0.1)
+        self._seats.clear()
+        self._tasks.clear()
+
+
+class _Watchdog:
+    """Fails a channel on which nothing has come for `patience` seconds.
+
+    It counts ticks of the loop's timer and not the clock, so that a player who computes for a long
+    time, and holds up the loop, is not taken for one who waits forever.
+    """
+
+    def __init__(self, channel: Channel, players: list[Player], patience: float) -> None:
+        self._channel, self._players, self._patience = channel, players, patience
+        self._tick(channel.outstanding, -1)
+
+    def _tick(self, outstanding: int, idle: int) -> None:
+        channel = self._channel
+        idle = idle + 1 if channel.outstanding == outstanding else 0
+        if idle < _TICKS:
+            loop, delay = asyncio.get_running_loop(), self._patience / _TICKS
+            self.timer = loop.call_later(delay, self._tick, channel.outstanding, idle)
+        elif channel.outstanding:
+            slot = next(slot for slot, sent in enumerate(channel.messages) if sent is None)
+            how = f"did not finish its turn within the protocol's patience of {self._patience:g} s"
+            channel.fail(silence(self._players[slot].wave, self._players[slot].id, how))

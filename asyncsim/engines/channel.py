@@ -1,0 +1,75 @@
+"""The channel on which players' tasks send bitarrays to the referee's coroutine."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bitarray import frozenbitarray
+
+from asyncsim.coins import Coins
+
+
+class Channel:
+    """Takes one message of `width` bits for each of `size` slots, in any order.
+
+    It is a list and one future: a queue would wake the referee once for every message.
+    """
+
+    __slots__ = ("_width", "messages", "outstanding", "settled")
+
+    def __init__(self, size: int, width: int) -> None:
+        self._width = width
+        self.messages: list[Any] = [None] * size
+        self.outstanding = size
+        self.settled: asyncio.Future[BaseException | None]
+        self.settled = asyncio.get_running_loop().create_future()
+
+    def send(self, slot: int, message: frozenbitarray) -> None:
+        if len(message) != self._width:
+            self.fail(ValueError(f"{len(message)} bits sent on a {self._width}-bit channel"))
+        self.messages[slot] = message
+        self.outstanding -= 1
+        if not self.outstanding and not self.settled.done():
+            self.settled.set_result(None)
+
+    def fail(self, error: BaseException) -> None:
+        """End the wait with the first error."""
+        if not self.settled.done():
+            self.settled.set_result(error)
+
+    async def receive(self) -> list[frozenbitarray]:
+        """All the messages, in the order of their slots."""
+        if (error := await self.settled) is not None:
+            raise error
+        return self.messages
+
+
+class TaskOrder:
+    """The order in which a window's tasks start: by slot, or shuffled from a seed."""
+
+    def __init__(self, shuffle: int | None) -> None:
+        self._coins = None if shuffle is None else Coins.from_seed(shuffle, "task order")
+        self._used = 0
+
+    def __call__(self, size: int) -> Sequence[int]:
+        if self._coins is None:
+            return range(size)
+        self._used += size
+        order: list[int] = (
+            self._coins.words("", range(self._used - size, self._used)).argsort().tolist()
+        )
+        return order
+
+
+async def stop(tasks: Iterable["asyncio.Task[None]"], patience: float | None = None) -> None:
+    """Cancel the tasks and wait for them to end, even if the caller is cancelled meanwhile."""
+    interrupted: asyncio.CancelledError | None = None
+    running = {task for task in tasks if task.cancel()}
+    while running:
+        try:
+            await asyncio.wait(running, timeout=patience)
+        except asyncio.CancelledError as error:
+            interrupted = error
+        running = {task for task in running if task.cancel()}
+    if interrupted is not None:
+        raise interrupted

@@ -1,0 +1,120 @@
+"""The reference engine: every player is an asyncio task that sends a bitarray on a channel."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from bitarray import frozenbitarray
+
+from asyncsim import checks
+from asyncsim.arrays import Array
+from asyncsim.bits import decode, decode_all, packer
+from asyncsim.engines.base import Engine, Session
+from asyncsim.engines.cast import Cast
+from asyncsim.engines.channel import Channel, TaskOrder, stop
+from asyncsim.extras import require
+from asyncsim.limits import MAX_TASK_PLAYERS
+from asyncsim.rules import Chain, Job
+
+Life = Callable[[Channel, int, Any], Coroutine[Any, Any, None]]
+"""A player's task, given the channel, its slot there, and its part."""
+
+
+@dataclass(frozen=True)
+class Tasks(Engine):
+    """A task for each player, `window` of them alive at a time.
+
+    A vectorised `speak` is called on `chunk` players at once; each task then packs and sends its
+    own message. `shuffle` seeds a random order of the tasks. `uvloop` applies to `Scenario.run`;
+    `arun` uses the caller's loop.
+    """
+
+    # So few tasks never allocate enough objects at once to start the garbage collector.
+    window: int = 128
+    chunk: int = 1 << 14
+    shuffle: int | None = None
+    uvloop: bool = False
+    name: ClassVar[str] = "tasks"
+    max_players: ClassVar[int] = MAX_TASK_PLAYERS
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "window", checks.whole("window", self.window, 1))
+        object.__setattr__(self, "chunk", checks.whole("chunk", self.chunk, 1))
+
+    def new_loop(self) -> asyncio.AbstractEventLoop:
+        loop: asyncio.AbstractEventLoop
+        loop = require("uvloop", "uvloop").new_event_loop() if self.uvloop else super().new_loop()
+        return loop
+
+    def start(self, cast: Cast) -> Session:
+        return _TaskSession(self, cast)
+
+
+class _TaskSession(Session):
+    def __init__(self, engine: Tasks, cast: Cast) -> None:
+        super().__init__(cast, engine.chunk)
+        self._window = engine.window
+        self._order = cast.order = TaskOrder(engine.shuffle)
+        self._context = contextvars.copy_context()
+
+    async def _perform(self, life: Life, parts: list[Any], width: int) -> list[frozenbitarray]:
+        """Start a task for each part, a window at a time, and receive all their messages."""
+        create, context = asyncio.get_running_loop().create_task, self._context
+        messages = []
+        for start in range(0, len(parts), self._window):
+            window = parts[start : start + self._window]
+            channel = Channel(len(window), width)
+            # A given name and context spare each task a formatted string and a copy.
+            tasks = [
+                create(life(channel, slot, window[slot]), name="player", context=context)
+                for slot in self._order(len(window))
+            ]
+            try:
+                messages += await channel.receive()
+            except BaseException:
+                await stop(tasks)
+                raise
+            del tasks
+        return messages
+
+    async def speak(self, job: Job, rows: range) -> Array:
+        width, voice = job.wave.bits, job.voice
+        packed = packer(width)
+
+        async def send_row(channel: Channel, slot: int, value: int) -> None:
+            channel.send(slot, packed[value])
+
+        async def speak_and_send(channel: Channel, slot: int, player: Any) -> None:
+            try:
+                channel.send(slot, packed[voice.one(player)])
+            except Exception as error:
+                channel.fail(error)
+
+        if voice.style == "speak":
+            return decode_all(await self._perform(send_row, job.speak(rows).tolist(), width), width)
+        players = job.players(rows).each()
+        values = decode_all(await self._perform(speak_and_send, players, width), width)
+        job.spot_check(rows, values)
+        return values
+
+    async def take_turns(self, chain: Chain, lap: list[tuple[int, object]]) -> None:
+        packed, speak, hear = packer(chain.job.wave.bits), chain.speak, chain.hear
+        # A future for each waiter: a shared event would wake them all on every turn.
+        waiting: dict[int, asyncio.Future[None]] = {}
+
+        async def take_turn(channel: Channel, slot: int, player: tuple[int, object]) -> None:
+            if slot + channel.outstanding != len(channel.messages):
+                waiting[slot] = asyncio.get_running_loop().create_future()
+                await waiting[slot]
+            try:
+                message = packed[speak(*player)]
+                hear(decode(message))
+            except Exception as error:
+                return channel.fail(error)
+            channel.send(slot, message)
+            if waiting and (following := waiting.pop(slot + 1, None)) and not following.done():
+                following.set_result(None)
+
+        await self._perform(take_turn, lap, chain.job.wave.bits)

@@ -1,0 +1,90 @@
+"""The channel's faults, on virtual time. This module decides each message's fate; nothing sleeps.
+
+Draws are addressed by a message's index in the transcript and compared with integer thresholds, so
+every engine and machine agrees on them.
+"""
+
+import decimal
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Array, Floats, Mask
+from asyncsim.coins import Coins
+from asyncsim.traffic import Fate
+
+_CHUNK = 1 << 15
+
+
+def _happens(coins: Coins, name: str, chance: float, messages: range) -> Mask:
+    threshold = int(chance * 2.0**64)
+    happened = np.empty(len(messages), bool)
+    for start in range(0, len(messages), _CHUNK):  # in pieces that stay in the cache
+        rows = slice(start, start + _CHUNK)
+        np.less(coins.words(name, messages[rows]), threshold, out=happened[rows])
+    return happened
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Independent faults on every message.
+
+    A message is lost with probability `drop`. Otherwise it takes an exponential time with mean
+    `latency`, and is late if that passes `deadline`, which each wave counts from its own start.
+    Each bit that arrives is flipped with probability `flip`.
+    """
+
+    drop: float = 0.0
+    flip: float = 0.0
+    latency: float = 0.0
+    deadline: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "drop", checks.real("drop", self.drop, 0, 1))
+        object.__setattr__(self, "flip", checks.real("flip", self.flip, 0, 1))
+        object.__setattr__(self, "latency", checks.real("latency", self.latency, 0))
+        if self.deadline is not None:
+            object.__setattr__(self, "deadline", checks.real("deadline", self.deadline, 0))
+
+    @cached_property
+    def late_chance(self) -> float:
+        """The probability that a message which is not lost misses the deadline."""
+        if self.deadline is None or self.latency == 0:
+            return 0.0
+        # decimal's exp is correctly rounded; the C library's differs between machines.
+        return float(decimal.Context(prec=30).exp(decimal.Decimal(-self.deadline / self.latency)))
+
+    def fates(self, coins: Coins, messages: range) -> Array | None:
+        """Each message's `Fate`, or None if all must arrive."""
+        lost = _happens(coins, "drop", self.drop, messages) if self.drop else None
+        if not self.late_chance:
+            return None if lost is None else lost.view(np.uint8)
+        late = _happens(coins, "delay", self.late_chance, messages)
+        if lost is None:
+            return late * np.uint8(Fate.LATE)
+        fates: Array = (late & ~lost) * np.uint8(Fate.LATE) + lost
+        return fates
+
+    def flips(self, coins: Coins, messages: range, width: int, fates: Array | None) -> Array | None:
+        """Each message's mask of flipped bits, or None if none can flip."""
+        if not self.flip:
+            return None
+        masks = np.zeros(len(messages), np.min_scalar_type(2**width - 1))
+        for bit in range(width):
+            masks += masks
+            masks |= _happens(coins, f"flip {bit}", self.flip, messages)
+        return masks if fates is None else masks * (fates == 0)
+
+    def waits(self, coins: Coins, messages: range) -> Floats:
+        """How long, in virtual time, each message keeps its wave open.
+
+        The referee waits for a missing message until the deadline; with no deadline, it learns of
+        the loss when the message would have arrived.
+        """
+        delays = -self.latency * np.log(coins.uniform("delay", messages) + 2.0**-54)
+        if self.deadline is not None and (fates := self.fates(coins, messages)) is not None:
+            delays[fates != 0] = math.inf
+        return np.minimum(delays, math.inf if self.deadline is None else self.deadline)

@@ -1,0 +1,25 @@
+"""What a protocol's author sees: the setting, players, the board, replies and waves."""
+
+from asyncsim.model.board import Board
+from asyncsim.model.message import Message, Review
+from asyncsim.model.players import AsyncPlayer, Cue, Player, Players
+from asyncsim.model.protocol import Protocol
+from asyncsim.model.replies import History, Replies, Tally
+from asyncsim.model.wave import Scheduler, Setting, Wave
+
+__all__ = [
+    "AsyncPlayer",
+    "Board",
+    "Cue",
+    "History",
+    "Message",
+    "Player",
+    "Players",
+    "Protocol",
+    "Replies",
+    "Review",
+    "Scheduler",
+    "Setting",
+    "Tally",
+    "Wave",
+]

@@ -1,0 +1,194 @@
+"""What a player may see: its own sample and coins, the note, and what the model makes public."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from bitarray import bitarray
+
+from asyncsim.arrays import Array, Floats, Ids, Ints, Words, id_array, ids_at
+from asyncsim.coins import Coins
+from asyncsim.errors import ModelViolation
+from asyncsim.model.replies import History
+from asyncsim.model.wave import Setting
+
+_Words = TypeVar("_Words")
+_Floats = TypeVar("_Floats")
+_Ints = TypeVar("_Ints")
+
+
+@dataclass(slots=True)
+class Cue:
+    """What the speakers of a wave have in common. None marks what the model withholds."""
+
+    setting: Setting
+    bits: int
+    private: Coins
+    public: Coins | None
+    board: History | None
+
+
+class PrivateCoins(Generic[_Words, _Floats, _Ints]):
+    """One value a player for each name. A name gives the same value on every turn."""
+
+    __slots__ = ("_at", "_coins")
+
+    def __init__(self, coins: Coins, at: int | Ids) -> None:
+        self._coins: Any = coins
+        self._at = at
+
+    def words(self, name: str = "") -> _Words:
+        """Uniform 64-bit words."""
+        words: _Words = self._coins.words(name, self._at)
+        return words
+
+    def uniform(self, name: str = "") -> _Floats:
+        """Uniform in [0, 1)."""
+        uniform: _Floats = self._coins.uniform(name, self._at)
+        return uniform
+
+    def integers(self, name: str, below: int) -> _Ints:
+        """Uniform in 0..below-1."""
+        integers: _Ints = self._coins.integers(name, below, self._at)
+        return integers
+
+
+class _Speaker(ABC):
+    __slots__ = ("_cue", "note", "wave")
+    _cue: Cue
+    note: Any
+    """What the referee posted for this wave, read-only."""
+    wave: int
+    """The wave's number. Players who speak in turn for a one-wave protocol all see the first."""
+
+    @abstractmethod
+    def _first_id(self) -> int: ...
+
+    @property
+    def bits(self) -> int:
+        """The length of the message wanted now."""
+        return self._cue.bits
+
+    @property
+    def setting(self) -> Setting:
+        return self._cue.setting
+
+    @property
+    def public(self) -> Coins:
+        """The coins that everybody shares, if the model has any."""
+        if self._cue.public is None:
+            detail = "read public coins, which need NonInteractive(public_coins=True) or stronger"
+            raise ModelViolation("public coins", detail, self.wave, self._first_id())
+        return self._cue.public
+
+    @property
+    def board(self) -> History:
+        """All earlier waves, if the model is interactive."""
+        if self._cue.board is None:
+            detail = "read the board, which a noninteractive player cannot see"
+            raise ModelViolation("board", detail, self.wave, self._first_id())
+        return self._cue.board
+
+
+class Players(_Speaker):
+    """Some of a wave's speakers, one to a row. Row i's message may depend on row i alone."""
+
+    __slots__ = ("_ids", "x")
+
+    def __init__(self, ids: Ids, x: Array, note: Any, wave: int, cue: Cue) -> None:
+        self._ids, self.note, self.wave, self._cue = ids, note, wave, cue
+        self.x = x
+        """The samples: in [0, 1] for an interval, integers for an alphabet."""
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, rows: Array | slice) -> "Players":
+        """The players at these rows: a slice, a mask, or non-negative row numbers."""
+        if isinstance(rows, slice):
+            return Players(self._ids[rows], self.x[rows], self.note, self.wave, self._cue)
+        if rows.dtype == bool:
+            (rows,) = rows.nonzero()
+        return Players(ids_at(self._ids, rows), self.x.take(rows), self.note, self.wave, self._cue)
+
+    def _first_id(self) -> int:
+        return int(self._ids[0])
+
+    @property
+    def ids(self) -> Ints:
+        return id_array(self._ids)
+
+    @property
+    def private(self) -> PrivateCoins[Words, Floats, Ints]:
+        return PrivateCoins(self._cue.private, self._ids)
+
+    def each(self) -> list["Player"]:
+        """The rows as single players."""
+        note, wave, cue = self.note, self.wave, self._cue
+        rows = zip(self.ids.tolist(), self.x.tolist(), strict=True)
+        return [Player(id, x, note, wave, cue) for id, x in rows]
+
+    def lookup(self, table: Array) -> Array:
+        """`table[ids % len(table)]`, at the speed of a copy when the ids are consecutive."""
+        ids, period = self._ids, len(table)
+        if not (isinstance(ids, range) and ids.step == 1):
+            array = id_array(ids)
+            array -= array // period * period
+            return table.take(array, axis=0)
+        rows = np.empty((len(ids), *table.shape[1:]), table.dtype)
+        first = table[ids.start % period :][: len(ids)]
+        done = min(period, len(ids))
+        rows[: len(first)] = first
+        rows[len(first) : done] = table[: done - len(first)]
+        while done < len(ids):
+            more = min(done, len(ids) - done)
+            rows[done : done + more] = rows[:more]
+            done += more
+        return rows
+
+
+class Player(_Speaker):
+    """One speaker on one turn, with plain Python numbers."""
+
+    __slots__ = ("id", "x")
+
+    def __init__(self, id: int, x: Any, note: Any, wave: int, cue: Cue) -> None:
+        self.id = id
+        self.x = x
+        self.note = note
+        self.wave = wave
+        self._cue = cue
+
+    def _first_id(self) -> int:
+        return self.id
+
+    @property
+    def private(self) -> PrivateCoins[int, float, int]:
+        return PrivateCoins(self._cue.private, self.id)
+
+
+class AsyncPlayer(ABC):
+    """A player's handle in `Protocol.play`. Its task starts when it is first asked to speak."""
+
+    id: int
+    x: Any
+    setting: Setting
+    private: PrivateCoins[int, float, int]
+
+    @abstractmethod
+    async def turn(self) -> Player:
+        """Wait to be asked; the result has the turn's `note`, `bits`, `public` and `board`.
+
+        If no turn ever comes, the wait ends in cancellation.
+        """
+
+    @abstractmethod
+    async def send(self, message: bitarray) -> None:
+        """Answer the turn with exactly its `bits` bits; `message[0]` is the most significant."""
+
+    async def turns(self) -> AsyncIterator[Player]:
+        """Every turn of this player, for `async for`."""
+        while True:
+            yield await self.turn()

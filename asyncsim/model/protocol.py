@@ -1,0 +1,95 @@
+"""The base class of every protocol."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+from numpy.typing import ArrayLike
+
+from asyncsim.errors import InputError
+from asyncsim.model.board import Board
+from asyncsim.model.message import Message, Review
+from asyncsim.model.players import AsyncPlayer, Player, Players
+from asyncsim.model.wave import Scheduler, Setting
+
+Style = Literal["speak", "speak_one", "play"]
+_STYLES: tuple[Style, ...] = ("speak", "speak_one", "play")
+
+
+class Protocol:
+    """A `referee`, and a player written in one of three ways: `speak`, `speak_one` or `play`.
+
+    A run works on copies, so the object can be reused, and what a player stores on `self` reaches
+    neither the referee nor a later wave.
+    """
+
+    name: ClassVar[str] = "Protocol"
+    """The class's own name, unless it sets another."""
+    unlimited: ClassVar[bool] = False
+    """Marks a baseline with no bit limit: it gets 53 bits a player, whatever ℓ is."""
+    referee_only: ClassVar[frozenset[str]] = frozenset()
+    """Options that change no message, so that a replay may change them."""
+    patience: ClassVar[float] = 2.0
+    """Seconds of real time that `play` coroutines may all stay idle before one counts as silent."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    @property
+    def scheduler(self) -> Scheduler | None:
+        """The weakest model that the protocol needs: the default, and every stronger one works.
+
+        Override it with a plain class attribute or a property. With none named, the default is
+        `NonInteractive()`, and waves go to the scheduler exactly as asked.
+        """
+        return None
+
+    def prepare(self, setting: Setting) -> Self:
+        """The protocol with every automatic option chosen. Preparing it again changes nothing."""
+        return self
+
+    def options(self) -> dict[str, Any]:
+        """The options by name: a dataclass's fields, or else the public attributes."""
+        if dataclasses.is_dataclass(self):
+            return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+    def speak(self, players: Players) -> ArrayLike:
+        """One integer below 2**players.bits for each row, computed from that row alone."""
+        raise NotImplementedError
+
+    def speak_one(self, player: Player) -> int:
+        """One player's message, as an integer below 2**player.bits."""
+        raise NotImplementedError
+
+    async def play(self, player: AsyncPlayer) -> None:
+        """One player's whole life: await a turn, send a bitarray, and perhaps again."""
+        raise NotImplementedError
+
+    async def referee(self, board: Board) -> Any:
+        """Ask for waves and return the result."""
+        raise NotImplementedError
+
+    def explain(self, message: Message, review: Review) -> str:
+        """What a message means, in the protocol's own words."""
+        return ""
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        """`explain` for consecutive messages. Override this one if they can share work."""
+        return [self.explain(message, review) for message in messages]
+
+
+def style_of(protocol: Protocol) -> Style:
+    """How the protocol's player is written: the way that its nearest class defines."""
+    kind = type(protocol)
+    if kind.referee is Protocol.referee:
+        raise InputError(f"{kind.__name__} has no referee: write `async def referee(self, board)`")
+    for base in kind.__mro__:
+        styles = [] if base is Protocol else [style for style in _STYLES if style in vars(base)]
+        if len(styles) > 1:
+            raise InputError(f"{base.__name__} defines both {' and '.join(styles)}: keep one")
+        if styles:
+            return styles[0]
+    raise InputError(f"{kind.__name__} has no player: write speak, speak_one or play")

@@ -1,0 +1,51 @@
+"""Making and saving figures, without pyplot's global state or a screen."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from asyncsim.errors import InputError
+from asyncsim.files import PathLike, atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+FORMATS = ("png", "svg", "pdf")
+
+
+def new_figure(
+    columns: int = 1, rows: int = 1, size: tuple[float, float] = (5.6, 3.8)
+) -> tuple["Figure", list[Any]]:
+    """A figure and a flat list of its axes, each `size` inches."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for axes in panels:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#e8e8e8", linewidth=0.6)
+        axes.set_axisbelow(True)
+    return figure, panels
+
+
+def plain(text: object) -> str:
+    """A user's text for a label: matplotlib would read dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def figure_format(path: PathLike) -> str:
+    """The format that a file's name asks for."""
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if suffix not in FORMATS:
+        raise InputError(f"cannot draw to {path}: the name must end in .png, .svg or .pdf")
+    return suffix
+
+
+def save_figure(figure: "Figure", path: PathLike | None) -> "Figure":
+    """Write the figure, whole or not at all, unless `path` is None."""
+    if path is not None:
+        with atomic_write(path) as file:
+            figure.savefig(file, format=figure_format(path), dpi=110)
+    return figure

@@ -1,0 +1,137 @@
+"""Every rule about waves: who may be asked, for how many bits, and when."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Ids, Ints, id_array
+from asyncsim.errors import InputError, ModelViolation
+from asyncsim.limits import MAX_REPLIES, MAX_TURNS
+from asyncsim.model import Protocol, Scheduler, Setting, Wave
+from asyncsim.model.board import Group, Request
+from asyncsim.model.replies import RefereeCoins
+from asyncsim.rules.ledger import Ledger
+from asyncsim.transcript.layout import canonical
+
+
+class Admitted(NamedTuple):
+    """A request that the rules allow. If `in_turn`, each speaker has a wave of its own."""
+
+    wave: Wave
+    in_turn: bool
+    asked: Ids
+    """The group in the referee's own order."""
+    order: Ints | None
+    """Where each of `asked` stands among the speakers, if that differs."""
+
+    @property
+    def size(self) -> int:
+        """Speakers to a wave."""
+        return 1 if self.in_turn else len(self.wave.speakers)
+
+
+class Admission:
+    """Admits or refuses the requests of one run."""
+
+    def __init__(
+        self, protocol: Protocol, scheduler: Scheduler, setting: Setting, coins: RefereeCoins
+    ) -> None:
+        self._scheduler, self._setting, self._coins = scheduler, setting, coins
+        self._ledger = Ledger(setting.players)
+        # Players who share a wave can as well speak in turn and ignore each other, so a protocol
+        # written for a weaker model runs in a one-at-a-time model unchanged.
+        named = protocol.scheduler
+        self._splits = scheduler.one_at_a_time and named is not None and not named.one_at_a_time
+
+    def admit(self, request: Request, number: int) -> Admitted:
+        """Check a request whose first wave would be `number`, and charge its speakers."""
+        asked = self._ids(request.group, number)
+        bits = self._setting.bits if request.bits is None else request.bits
+        if type(bits) is not int or bits < 1:
+            bits = checks.whole("a wave's bits", bits, 1)
+        in_turn = request.update is not None or self._splits
+        if not len(asked):
+            return Admitted(Wave(number, asked, min(bits, self._setting.bits)), True, asked, None)
+        if self._coins.drawn:
+            detail = (
+                "the referee asked after drawing a private coin, which the choice of speakers or "
+                "the note could pass on; use board.public until the last wave"
+            )
+            raise ModelViolation("private coins", detail, number, int(asked[0]))
+        if request.update is not None:
+            checks.whole("the number of players in a fold", len(asked), 0, MAX_TURNS)
+            speakers, order = asked, None
+        else:
+            if request.count is None and len(asked) > MAX_REPLIES:
+                raise InputError(
+                    f"board.ask takes at most {MAX_REPLIES:,} players: use board.tally"
+                )
+            speakers, order = self._sorted(asked, number)
+        admitted = Admitted(Wave(number, speakers, bits), in_turn, asked, order)
+        self._consult_scheduler(admitted)
+        self._charge(admitted)
+        return admitted
+
+    def _ids(self, group: Group, number: int) -> Ids:
+        ids: Ids
+        if isinstance(group, range):
+            ids = group
+        elif type(group) is int:
+            ids = range(group, group + 1)
+        else:
+            array = np.atleast_1d(np.asarray(group))
+            if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+                raise InputError(
+                    "a group is a range or a flat array of integer ids, not "
+                    f"{type(group).__name__} of {array.dtype}; for a mask, use np.flatnonzero"
+                )
+            ids = array.astype(np.int64)
+        if len(ids):
+            ends = (ids[0], ids[-1]) if isinstance(ids, range) else (ids.min(), ids.max())
+            for player in ends:
+                if not 0 <= player < self._setting.players:
+                    detail = f"no such player: ids run from 0 to {self._setting.players - 1}"
+                    raise ModelViolation("speakers", detail, number, int(player))
+        return ids
+
+    @staticmethod
+    def _sorted(ids: Ids, number: int) -> tuple[Ids, Ints | None]:
+        if ids.step > 0 if isinstance(ids, range) else (ids[1:] > ids[:-1]).all():
+            return canonical(ids), None
+        rising, order, counts = np.unique(id_array(ids), return_inverse=True, return_counts=True)
+        if len(rising) < len(ids):
+            twice = int(rising[counts.argmax()])
+            raise ModelViolation("speakers", "named twice in one wave", number, twice)
+        return canonical(rising), order
+
+    def _consult_scheduler(self, admitted: Admitted) -> None:
+        scheduler = self._scheduler
+        wave = scheduler.first_refused_turn(admitted.wave) if admitted.in_turn else admitted.wave
+        if wave is None:
+            return
+        reason = scheduler.refusal(wave)
+        if reason is None and scheduler.one_at_a_time and len(wave.speakers) > 1:
+            reason = "a wave holds one player only"
+        if reason is not None:
+            detail = f"{scheduler!r} refused the wave: {reason}"
+            raise ModelViolation("scheduler", detail, wave.number, int(wave.speakers[0]))
+
+    def _charge(self, admitted: Admitted) -> None:
+        number, speakers, bits = admitted.wave
+        budget, repeats = self._setting.bits, self._scheduler.repeat_turns
+        allowed = budget - bits if repeats or bits > budget else 0
+        # Only a fold keeps the referee's order, and may name a player twice.
+        rising = not admitted.in_turn or (isinstance(speakers, range) and speakers.step > 0)
+        charges = [speakers] if rising else (range(i, i + 1) for i in map(int, speakers))
+        for offset, ids in enumerate(charges):
+            if (debt := self._ledger.charge(ids, bits, allowed)) is None:
+                continue
+            player, spent = debt
+            if admitted.in_turn:
+                number += ids.index(player) + offset if isinstance(ids, range) else 0
+            if spent and not repeats:
+                detail = f"has spoken already; {self._scheduler!r} gives each player one turn"
+                raise ModelViolation("one turn", detail, number, player)
+            detail = f"asked for {bits} bits with {budget - spent} of its budget of {budget} left"
+            raise ModelViolation("budget", detail, number, player)

@@ -1,0 +1,229 @@
+"""A scenario joins a protocol to a source, a model and a seed; running it gives a `Run`."""
+
+import copy
+import secrets
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from asyncsim import checks, limits
+from asyncsim.blocking import run_blocking
+from asyncsim.engines import Engine, choose_engine
+from asyncsim.engines.cast import Cast
+from asyncsim.errors import AsyncsimWarning, InputError
+from asyncsim.faults import Faults
+from asyncsim.log import run_logger
+from asyncsim.model import Protocol, Scheduler, Setting, Wave
+from asyncsim.model.protocol import style_of
+from asyncsim.rules import Game
+from asyncsim.rules.world import World
+from asyncsim.schedulers import NonInteractive, name_of, scheduler_named
+from asyncsim.sources import Source, as_source
+from asyncsim.traffic import FaultCounts
+from asyncsim.transcript import Header, Transcript
+from asyncsim.transcript.header import as_json
+
+Keep = Literal["bits", "digest"]
+Progress = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The outcome of one run."""
+
+    result: Any
+    """What the referee returned."""
+    transcript: Transcript
+    engine: str
+    settings: dict[str, Any]
+    """The protocol's options with every automatic value chosen, and what the referee reported."""
+    warnings: tuple[str, ...]
+    scenario: "Scenario" = field(repr=False)
+
+    @property
+    def seed(self) -> int:
+        """The scenario's seed: the one drawn, if none was given."""
+        return self.scenario.seed
+
+    @property
+    def faults(self) -> FaultCounts:
+        """How many messages were lost, late and flipped."""
+        return self.transcript.faults
+
+
+@dataclass(frozen=True, init=False)
+class Scenario:
+    """`players` players, with one sample each from `source`, who may send `bits` bits each.
+
+    The same scenario gives the same transcript on every engine. Without a `seed` one is drawn, and
+    kept in `seed`. The scheduler defaults to the weakest that the protocol needs.
+    """
+
+    protocol: Protocol
+    source: Source
+    players: int
+    bits: int
+    seed: int
+    _: KW_ONLY
+    scheduler: Scheduler | None
+    faults: Faults
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        source: Any,
+        players: float,
+        bits: int,
+        seed: int | None = None,
+        *,
+        scheduler: Scheduler | str | None = None,
+        faults: Faults | None = None,
+    ) -> None:
+        _check_instance("protocol", protocol, Protocol, 'sim.protocol("histogram")')
+        style_of(protocol)
+        scheduler = scheduler_named(scheduler) if isinstance(scheduler, str) else scheduler
+        for given in (scheduler, protocol.scheduler):
+            _check_instance("scheduler", given, Scheduler | None, "sim.Sequential()")
+        _check_instance("faults", faults, Faults | None, "sim.Faults(drop=0.1)")
+        vars(self).update(
+            protocol=protocol,
+            source=as_source(source),
+            players=checks.whole("players", players, 1, limits.MAX_PLAYERS),
+            bits=checks.whole("bits", bits, 1, limits.MAX_BITS),
+            seed=secrets.randbits(48) if seed is None else checks.whole("seed", seed, 0),
+            scheduler=scheduler,
+            faults=faults or Faults(),
+        )
+
+    @property
+    def setting(self) -> Setting:
+        """What the referee and the players know in advance."""
+        bits = limits.UNLIMITED_BITS if self.protocol.unlimited else self.bits
+        return Setting(self.players, bits, self.source.domain, self.faults.flip)
+
+    def run(
+        self,
+        engine: Engine | str | None = None,
+        *,
+        keep: Keep = "bits",
+        check: bool = True,
+        progress: Progress | None = None,
+    ) -> Run:
+        """Run to the end, from a script or from inside a running loop such as a notebook's.
+
+        `engine` is "tasks", "batch", "dask" or an `Engine`; by default `tasks` up to a million
+        players and `batch` above. `keep="digest"` holds no bits, so memory does not grow with n.
+        `check=False` skips re-running a few players alone. `progress` is told the number of
+        messages so far. Ctrl-C leaves no task behind.
+        """
+        chosen = choose_engine(engine, self.players)
+        run = run_blocking(lambda: self._play(chosen, keep, check, progress), chosen.new_loop)
+        return _warned(run)
+
+    async def arun(
+        self,
+        engine: Engine | str | None = None,
+        *,
+        keep: Keep = "bits",
+        check: bool = True,
+        progress: Progress | None = None,
+    ) -> Run:
+        """As `run`, on the caller's loop. Cancelling it ends every player's task first."""
+        return _warned(await self._play(choose_engine(engine, self.players), keep, check, progress))
+
+    def game(self, world: World, keep: Keep, check: bool) -> Game:
+        """The rules' state for one run in `world`, on a freshly prepared copy of the protocol."""
+        keep_bits = checks.choice("keep", keep, ("bits", "digest")) == "bits"
+        setting = self.setting
+        if keep_bits and setting.players * setting.bits > limits.MAX_KEPT_BITS:
+            raise InputError(
+                f"{setting.players:,} messages of {setting.bits} bits pass the limit of "
+                f'{limits.MAX_KEPT_BITS // 2**33} GiB for a kept transcript: use keep="digest"'
+            )
+        protocol = copy.deepcopy(self.protocol).prepare(setting)
+        _check_instance("the result of `prepare`", protocol, Protocol, "self")
+        scheduler = self.scheduler or protocol.scheduler or NonInteractive()
+        return Game(protocol, scheduler, setting, world, keep_bits, check)
+
+    async def _play(
+        self, engine: Engine, keep: Keep, check: bool, progress: Progress | None
+    ) -> Run:
+        checks.whole(f"players on the {engine.name} engine", self.players, 1, engine.max_players)
+        game = self.game(World(self.source, self.faults, self.seed), keep, check)
+        header = Header(
+            game.protocol.name,
+            as_json(game.protocol.options()),
+            game.setting,
+            name_of(game.scheduler),
+            game.scheduler.public_coins,
+            self.faults,
+            self.seed,
+            self.source.describe(),
+        )
+        events = _Events(header, engine)
+        game.on_progress, game.on_wave = progress, events.wave if events.log else None
+        session = engine.start(Cast(game.protocol, game.scheduler.repeat_turns))
+        try:
+            result = await game.play(session)
+        except BaseException as error:
+            events.failed(error)
+            raise
+        finally:
+            await session.close()
+        transcript = game.recorder.finish(header)
+        events.finished(transcript)
+        settings = header.options | as_json(game.board.reports)
+        notices = (*self.source.warnings(self.players), *game.board.warnings)
+        return Run(self.source.qualify(result), transcript, engine.name, settings, notices, self)
+
+
+class _Events:
+    """A run's log events. An error's text stays out of them, since it could quote a sample."""
+
+    def __init__(self, header: Header, engine: Engine) -> None:
+        self._began = time.perf_counter()
+        self.log = run_logger(
+            protocol=header.protocol,
+            players=header.setting.players,
+            bits=header.setting.bits,
+            seed=header.seed,
+            scheduler=header.scheduler,
+            engine=engine.name,
+        )
+        if self.log:
+            self.log.info("run_started")
+
+    def wave(self, wave: Wave) -> None:
+        # Every wave at first, then ever fewer: a sequential run has millions.
+        if wave.number < 100 or wave.number.bit_count() == 1:
+            self.log.debug("wave", wave=wave.number, speakers=len(wave.speakers), width=wave.bits)
+
+    def failed(self, error: BaseException) -> None:
+        if self.log:
+            where = {key: getattr(error, key, None) for key in ("player", "wave", "rule")}
+            self.log.error("run_failed", error=type(error).__name__, **where)
+
+    def finished(self, transcript: Transcript) -> None:
+        if self.log:
+            self.log.info(
+                "run_finished",
+                digest=transcript.digest(),
+                messages=len(transcript),
+                waves=transcript.layout.waves,
+                seconds=round(time.perf_counter() - self._began, 6),
+                **transcript.faults._asdict(),
+            )
+
+
+def _check_instance(name: str, value: object, kind: Any, example: str) -> None:
+    if not isinstance(value, kind):
+        hint = "; call the class to make one" if isinstance(value, type) else ""
+        raise InputError(f"{name} must be an object such as {example}, not {value!r}{hint}")
+
+
+def _warned(run: Run) -> Run:
+    for text in run.warnings:
+        warnings.warn(text, AsyncsimWarning, stacklevel=3)
+    return run
