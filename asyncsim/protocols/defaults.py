@@ -19,7 +19,7 @@ COARSE_ROUGHNESS = {"limited": 0.002, "unlimited": 0.25}
 """The same for a thresholded estimator's coarsest level, with and without the bit limit."""
 FINEST_NOISE = {"limited": 0.25, "unlimited": 0.06}
 """The largest variance allowed at a thresholded estimator's finest level, with its log factor."""
-KAPPA = {"limited": 2.5, "unlimited": 3.0}
+KAPPA = {"limited": 2.25, "unlimited": 2.75}
 """The threshold constant, in units of the quantiser's radius where there is one."""
 
 

@@ -62,12 +62,14 @@ class Fourier(OneWave):
         cosines, starts, dithers = _tables(self.terms, players.bits)
         places = players.lookup(starts)
         places += bin_of(players.x, _cells(self.terms))
-        dither = players.lookup(dithers)
-        messages = np.zeros(len(players), np.min_scalar_type(2 ** len(cosines) - 1))
-        for table in cosines[::-1]:
-            messages += messages
-            messages += table.take(places, mode="wrap") > dither
-        return messages
+        above = cosines.take(places, axis=0, mode="wrap") > players.lookup(dithers)
+        lanes = above.shape[1]
+        if lanes >= 8:
+            return np.packbits(above.ravel(), bitorder="little").view(f"<u{lanes // 8}")
+        # Lane j is byte j of a word, and one product gathers the bytes' low bits in the top byte.
+        gather = sum(1 << (8 * (lanes - 1) - 7 * lane) for lane in range(lanes))
+        gathered: Array = above.view(f"<u{lanes}")[:, 0] * gather >> 8 * (lanes - 1)
+        return gathered.astype(np.uint8)
 
     async def referee(self, board: Board) -> SeriesEstimate[Floats]:
         assert self.terms is not None
@@ -91,7 +93,7 @@ class Fourier(OneWave):
         team, value = message.player % len(starts), message.delivered
         if value is None:
             return f"team {team}: did not arrive"
-        dither = (2 * int(dithers[message.player % _DITHERS]) + 1) / _DITHERS - 1
+        dither = (2 * int(dithers[message.player % _DITHERS, 0]) + 1) / _DITHERS - 1
         terms = range(1, self.terms + 1)[team * message.width :][: message.width]
         signs = (f"cos {k}πx {'>' if value >> bit & 1 else '<'}" for bit, k in enumerate(terms))
         return f"team {team}: " + ", ".join(f"{sign} {dither:.3f}" for sign in signs)
@@ -123,30 +125,32 @@ def _cells(terms: int) -> int:
 
 @lru_cache(maxsize=8)
 def _tables(terms: int, bits: int) -> tuple[Array, Ints, Array]:
-    """The cosines by bit, then by team and cell; where each team's start; and the dithers by id."""
+    """The cosines by team and cell; each team's first row; and the dithers by id.
+
+    Cosines and dithers have a column for each bit, padded to a power of two.
+    """
     teams, cells = _teams(terms, bits), _cells(terms)
-    cosines = np.zeros((min(bits, terms), teams, cells), np.int16)
+    lanes = 1 << (min(bits, terms) - 1).bit_length()
+    cosines = np.zeros((teams, cells, lanes), np.int16)
     wave = np.rint(_DITHERS * (1 + np.cos(np.pi * np.arange(4 * cells) / (2 * cells))) / 2)
     for k in range(1, terms + 1):
         team, bit = divmod(k - 1, bits)
-        cosines[bit, team] = wave[k * np.arange(1, 2 * cells, 2) % len(wave)]
+        cosines[team, :, bit] = wave[k * np.arange(1, 2 * cells, 2) % len(wave)]
     # From one member of a team to the next the dither moves by the golden section.
     step = _GOLDEN_STEP * pow(teams, -1, _DITHERS)
     dithers = (np.arange(_DITHERS) * step % _DITHERS).astype(np.int16)
-    return cosines.reshape(len(cosines), -1), np.arange(teams) * cells, dithers
+    return cosines.reshape(-1, lanes), np.arange(teams) * cells, dithers[:, None].repeat(lanes, 1)
 
 
 def _count(terms: int, replies: Replies) -> Ints:
     """For each term, the bits that are 1, and the bits heard."""
     teams, used = _teams(terms, replies.bits), min(terms, replies.bits)
-    ids = replies.ids
-    offsets = (ids - ids // teams * teams) << 8
-    ones = [
-        np.bincount(offsets + (replies.values >> shift & 255), minlength=teams << 8).reshape(
-            -1, 256
-        )
-        @ _BYTE_BITS
-        for shift in range(0, used, 8)
-    ]
+    ids, step = replies.ids, min(used, 8)
+    offsets = (ids - ids // teams * teams) << step
+    ones = []
+    for shift in range(0, used, step):
+        patterns = offsets + (replies.values >> shift & 2**step - 1)
+        by_team = np.bincount(patterns, minlength=teams << step).reshape(teams, -1)
+        ones.append(by_team @ _BYTE_BITS[: 1 << step, :step])
     heard = np.repeat(replies.heard(teams), used)
     return np.stack([np.hstack(ones)[:, :used].ravel(), heard])[:, :terms]

@@ -48,10 +48,10 @@ class LevelCode:
         if self.carrier.blocks <= 2:
             return self._encode(players)
         # A player whose bin has no symbol in its block sends 0 whatever its coin says.
-        low, high = _reach(self)
-        near = players.x >= players.lookup(low)
-        near &= players.x < players.lookup(high)
-        rows = np.flatnonzero(near)
+        first, more = _reach(self)
+        beyond = bin_of(players.x, 1 << self.level)
+        beyond -= players.lookup(first)
+        rows = np.flatnonzero(beyond.view(np.uint32) <= more)
         messages = np.zeros(len(players), self.carrier.message_type)
         messages[rows] = self._encode(players[rows])
         return messages
@@ -87,11 +87,10 @@ class LevelCode:
 
 
 @lru_cache(maxsize=64)
-def _reach(code: LevelCode) -> tuple[Floats, Floats]:
-    """Tables for `players.lookup`: the ends of the bins that meet each player's block."""
-    first, bins = code.carrier.first_symbols(), 1 << code.level
-    stop = (first + code.carrier.width - 1) // code.quantiser.vertices + 1
-    return first // code.quantiser.vertices / bins, np.where(stop < bins, stop / bins, np.inf)
+def _reach(code: LevelCode) -> tuple[Array, int]:
+    """The first bin of each player's block, for `players.lookup`; and how many more it may meet."""
+    first, offsets = np.divmod(code.carrier.first_symbols(), code.quantiser.vertices)
+    return first, (int(offsets.max()) + code.carrier.width - 1) // code.quantiser.vertices
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,10 @@ class MultiLevel(ThresholdedProtocol, QuantisedProtocol):
         level_codes(prepared, setting)  # Refuses an alphabet past the limit.
         return prepared
 
+    def codes(self, setting: Setting) -> tuple[LevelCode, ...]:
+        """Each group's ids, quantiser's table and blocks, as firmware needs them."""
+        return level_codes(self.prepare(setting), setting)
+
     def speak(self, players: Players) -> Array:
         codes, ids = level_codes(self, players.setting), players.ids
         present = codes[_group(codes, int(ids.min())) : _group(codes, int(ids.max())) + 1]

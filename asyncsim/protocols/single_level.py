@@ -37,6 +37,10 @@ class SingleLevel(QuantisedProtocol):
         level_code(prepared, setting)  # Refuses an alphabet past the limit.
         return prepared
 
+    def codes(self, setting: Setting) -> tuple[LevelCode]:
+        """The quantiser's table and the blocks, as firmware needs them."""
+        return (level_code(self.prepare(setting), setting),)
+
     def speak(self, players: Players) -> Array:
         return level_code(self, players.setting).speak(players)
 
