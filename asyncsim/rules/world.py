@@ -9,7 +9,7 @@ _PAGE = 1024
 
 
 class World:
-    """Player i's sample, message i's fate and everybody's coins, each a pure function of the seed."""
+    """Player i's sample, message i's fate and all the coins: pure functions of the seed."""
 
     def __init__(self, source: Source, faults: Faults, seed: int) -> None:
         self._source = source

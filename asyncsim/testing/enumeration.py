@@ -184,7 +184,12 @@ async def _outcome(scenario: Scenario, world: _ChosenWorld) -> Outcome:
         await session.close()
     count = game.recorder.messages
     traffic, speakers = game.recorder.read(0, count), game.recorder.layout.speakers(0, count)
-    values = np.ma.array(traffic.delivered(), mask=traffic.missing()).tolist() if count else []
+    pairs = zip(
+        traffic.delivered().tolist(),
+        traffic.fates.tolist() if traffic.fates is not None else [],
+        strict=True,
+    )
+    values = [None if fate else value for value, fate in pairs]
     made: dict[Any, int] = world.path.made
     public = tuple((*key[1:3], taken) for key, taken in made.items() if key[0] == b"public")
     return Outcome(tuple(zip(speakers.tolist(), values, strict=True)), public, result)
