@@ -127,6 +127,14 @@ def test_a_uniform_density_is_right_at_the_edges_where_the_raw_one_is_not(name, 
     assert np.abs(result.raw_pdf(GRID) - 1).max() > 0.3
 
 
+@pytest.mark.parametrize("name", ["single-level", "fourier", "unconstrained-threshold"])
+def test_ringing_around_atoms_does_not_move_distant_quantiles(name, play):
+    data = sim.Empirical([0] * 300 + [0.5] * 300 + [*np.linspace(0, 1, 400)], range=(0, 1))
+    result = play(name, data, 10**6, 12).result
+    assert result.raw_masses.min() < 0
+    np.testing.assert_allclose(result.cdf([0.25, 0.75]), [0.4, 0.9], atol=0.015)
+
+
 def test_the_raw_estimate_is_read_in_the_datas_units(play):
     data = sim.Empirical(np.linspace(10, 30, 1000), range=(10, 30))
     result = play("single-level", data, 10**4, 8).result
