@@ -3,6 +3,7 @@
 from asyncsim.lower_bounds.ball import Ball
 from asyncsim.lower_bounds.besov import WaveletDensity, besov_norm, coefficients, radius_of
 from asyncsim.lower_bounds.bounds import Bound, LowerBound, hard_family, lower_bound, prior_bound
+from asyncsim.lower_bounds.discrepancy import discrepancy_ceiling, exact_discrepancy
 from asyncsim.lower_bounds.families import Family, Member
 from asyncsim.lower_bounds.random_densities import random_density
 from asyncsim.lower_bounds.rates import Rate, has_rate, rate
@@ -21,6 +22,8 @@ __all__ = [
     "WaveletDensity",
     "besov_norm",
     "coefficients",
+    "discrepancy_ceiling",
+    "exact_discrepancy",
     "hard_family",
     "has_rate",
     "instance_from_spec",

@@ -41,7 +41,7 @@ class Ball:
         object.__setattr__(self, "s", check_smoothness(self.s))
         object.__setattr__(self, "p", check_index("p", self.p))
         object.__setattr__(self, "q", check_index("q", self.q))
-        object.__setattr__(self, "radius", check_positive("radius", self.radius, 1e30))
+        object.__setattr__(self, "radius", check_positive("radius", self.radius))
         object.__setattr__(self, "wavelet", wavelets.wavelet(self.wavelet).name)
         checks.choice("baseline", self.baseline, BASELINES)
         if self.budget <= 0:

@@ -138,14 +138,22 @@ class Family:
             )
         return Member(self, z)
 
-    def decode(self, estimate: Estimate) -> Ints:
-        """For each bump, the sign whose coefficient is nearer to the estimate's."""
-        series = coefficients(estimate, self.ball.wavelet, self.level + 1)
-        midpoint = 0.0 if self.kind == "dense" else self.gamma
-        return np.where(series.details[self.level][self._places] > midpoint, 1, -1)
+    def project(self, density: Estimate | WaveletDensity) -> Floats:
+        """∫ f ψ_i for each bump i. The baseline is flat there, so it adds nothing."""
+        series = coefficients(density, self.ball.wavelet, self.level + 1)
+        return series.details[self.level][self._places]
 
-    def detail(self, signs: Ints) -> Floats:
-        """The coefficients that f_z adds to the baseline on its level."""
+    def decode(self, estimate: Estimate, shrunk: bool = False) -> Ints:
+        """For each bump, the sign whose coefficient is nearer to the estimate's.
+
+        With `shrunk`, + wherever the coefficient is above the prior's mean. That is the best
+        reading of a posterior mean, which under a sparse prior seldom gets halfway to a bump.
+        """
+        cut = 0.0 if self.kind == "dense" else self.coefficient * (self.chance if shrunk else 0.5)
+        return np.where(self.project(estimate) > cut, 1, -1)
+
+    def detail(self, signs: Ints | Floats) -> Floats:
+        """The coefficients that f_z adds to the baseline. Mean signs give the mean density's."""
         table_resolution(self.ball, self.level)
         detail = np.zeros(2**self.level)
         detail[self._places] = self.gamma * (signs if self.kind == "dense" else 1 + signs)
@@ -169,7 +177,7 @@ class Family:
 
 
 class Member(WaveletDensity):
-    """f_z: the density of `family` that has these `signs`."""
+    """f_z for these `signs`. `Family.member` makes one, having checked that it is in the ball."""
 
     def __init__(self, family: Family, signs: Ints) -> None:
         self.family, self.signs = family, signs

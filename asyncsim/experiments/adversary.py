@@ -1,0 +1,181 @@
+"""An adversary: search a Besov ball's hard instances for the one on which a protocol does worst.
+
+It races every family and level, then variants of the two that lead, and scores the winner on
+fresh seeds, because the winner of a noisy race looks worse than it is.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Floats, Ints
+from asyncsim.coins import Coins
+from asyncsim.engines import Engine
+from asyncsim.errors import InputError
+from asyncsim.experiments.measured import Measured, mean_of
+from asyncsim.experiments.trials import MAX_REPEATS, Trials, as_protocol, as_seed
+from asyncsim.faults import Faults
+from asyncsim.lower_bounds import Ball, Family, LowerBound, Member, lower_bound
+from asyncsim.lower_bounds.besov import finest_level
+from asyncsim.model import Protocol, Scheduler
+
+_FINALISTS = 2
+_PLACES = 5
+# A thresholding protocol is hurt most by a bump just under its threshold.
+_LOWER_HEIGHTS = (0.7, 0.5)
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """The worst `instance` found, and the protocol's `risk` on it, with a 95% interval.
+
+    The true worst case over the ball is at least that risk, and for every protocol at least
+    `bound`. `searched` has the mean loss of each family and level during the search.
+    """
+
+    protocol: str
+    instance: Member
+    risk: Measured
+    bound: float
+    searched: dict[Family, float] = field(repr=False)
+    runs: int
+    seed: int
+
+    def __str__(self) -> str:
+        family, risk = self.instance.family, self.risk
+        return (
+            f"{self.protocol} does worst on a {family.kind} instance: level {family.level}, "
+            f"{family.active:,} of {family.bumps:,} bumps, height {family.height:.3g} "
+            f"({self.runs} runs, seed {self.seed})\n"
+            f"risk {risk.mean:.3g} ({risk.low:.3g} to {risk.high:.3g}); "
+            f"no protocol's worst case is below {self.bound:.3g}"
+        )
+
+
+@dataclass(eq=False)
+class _Candidate:
+    family: Family
+    signs: Ints
+    losses: list[float] = field(default_factory=list)
+
+
+def worst_case(
+    protocol: Protocol | str,
+    ball: Ball,
+    players: int,
+    bits: int,
+    *,
+    r: float = 2,
+    repeats: int = 20,
+    effort: int = 1,
+    levels: Iterable[int] | None = None,
+    seed: int | None = None,
+    scheduler: Scheduler | str | None = None,
+    faults: Faults | None = None,
+    engine: Engine | str = "batch",
+    progress: Callable[[int], None] | None = None,
+) -> WorstCase:
+    """Search family, level, height, position and signs, then score on `repeats` fresh seeds.
+
+    The search takes 100 to 200 runs for each unit of `effort`. By default it tries every level up
+    to one past the lower bound's own. `progress` is told the number of runs so far.
+    """
+    repeats = checks.whole("repeats", repeats, 2, MAX_REPEATS)
+    effort = checks.whole("effort", effort, 1, MAX_REPEATS)
+    trials = Trials(
+        as_protocol(protocol), players, bits, r, as_seed(seed), scheduler, faults, engine, progress
+    )
+    bound = lower_bound(ball, players, trials.budget, r)
+    coins = Coins.from_seed(trials.seed, "instance")
+    openers = [
+        _Candidate(family, _probed_signs(trials, family, coins))
+        for family in _families(ball, _levels(ball, bound) if levels is None else levels)
+    ]
+    if not openers:
+        raise InputError(f"none of the levels has room for a bump of {ball.wavelet}")
+    leaders = _race(trials, openers, _FINALISTS, effort)
+    searched = {each.family: fmean(each.losses) for each in openers}
+    variants = [variant for each in leaders for variant in _variants(each, coins)]
+    (winner,) = _race(trials, leaders + variants, 1, effort)
+    instance = winner.family.member(winner.signs)
+    risk = mean_of([trials.run(instance, "score", number)[1] for number in range(repeats)])
+    trials.warn()
+    name = trials.protocol.name
+    return WorstCase(name, instance, risk, bound.value, searched, trials.runs, trials.seed)
+
+
+def _levels(ball: Ball, bound: LowerBound) -> range:
+    families = [bound.bounds["dense"].family, bound.bounds["spike"].family]
+    top = max((family.level for family in families if family), default=0)
+    return range(min(top + 1, finest_level(ball)) + 1)
+
+
+def _families(ball: Ball, levels: Iterable[int]) -> Iterator[Family]:
+    """On each level: every bump, one bump, and the geometric mean of the two."""
+    for level in sorted({checks.whole("level", each, 0, finest_level(ball)) for each in levels}):
+        bumps = len(ball.bumps(level))
+        if bumps >= 1:
+            yield Family.at_level(ball, "dense", level)
+        if bumps >= 2:
+            yield Family.at_level(ball, "spike", level)
+        if bumps >= 9:
+            yield Family.at_level(ball, "sparse", level, active=math.isqrt(bumps))
+
+
+def _race(trials: Trials, entrants: list[_Candidate], keep: int, effort: int) -> list[_Candidate]:
+    """Successive halving. Rivals run on the same seeds, so that part of the noise cancels."""
+    runs = effort
+    while len(entrants) > keep:
+        for each in entrants:
+            source = each.family.member(each.signs)
+            numbers = range(len(each.losses), runs)
+            each.losses += [trials.run(source, "search", number)[1] for number in numbers]
+        ranked = sorted(entrants, key=lambda each: -fmean(each.losses))
+        entrants, runs = ranked[: max(keep, len(ranked) // 3)], 2 * runs + effort
+    return entrants
+
+
+def _probed_signs(trials: Trials, family: Family, coins: Coins) -> Ints:
+    """Signs that go against the protocol's errors on a probe, to find where it is blind.
+
+    The probe has a bump of this family's size in every place, so it may lie outside the ball.
+    """
+    roomy = replace(family.ball, radius=family.ball.radius * family.bumps)
+    dense = Family.at_level(roomy, "dense", family.level, family.coefficient)
+    probe = dense.member(_random_signs(dense, coins, "probe"))
+    errors = dense.project(trials.run(probe, "probe")[0]) - dense.project(probe)
+    if family.kind == "dense":
+        return np.where(errors > 0, -1, 1)
+    return _bumps_at_lowest(family, -np.abs(errors))
+
+
+def _variants(leader: _Candidate, coins: Coins) -> Iterator[_Candidate]:
+    """Lower bumps, and other signs or places."""
+    family, order = leader.family, np.arange(leader.family.bumps)
+    for share in _LOWER_HEIGHTS:
+        yield _Candidate(replace(family, gamma=share * family.gamma), leader.signs)
+    patterns = [_random_signs(family, coins, "variant")]
+    if family.kind == "dense":
+        patterns += [np.ones_like(order), -np.ones_like(order), 1 - 2 * (order % 2)]
+    else:
+        places = np.linspace(0, family.bumps - 1, _PLACES)
+        patterns += [_bumps_at_lowest(family, np.abs(order - place)) for place in places]
+    distinct = {signs.tobytes(): signs for signs in patterns}
+    distinct.pop(leader.signs.tobytes(), None)
+    yield from (_Candidate(family, signs) for signs in distinct.values())
+
+
+def _random_signs(family: Family, coins: Coins, name: str) -> Ints:
+    draws = coins.uniform(f"{name} {family.kind} {family.level}", range(family.bumps))
+    dense = family.kind == "dense"
+    return np.where(draws < 0.5, 1, -1) if dense else _bumps_at_lowest(family, draws)
+
+
+def _bumps_at_lowest(family: Family, ranking: Floats) -> Ints:
+    signs = np.full(family.bumps, -1)
+    signs[np.argsort(ranking, kind="stable")[: family.active]] = 1
+    return signs

@@ -1,0 +1,79 @@
+"""Figures of the Assouad game and of the adversary's search."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asyncsim.errors import InputError
+from asyncsim.experiments.adversary import WorstCase
+from asyncsim.experiments.assouad import GameResult
+from asyncsim.experiments.measured import Measured
+from asyncsim.files import PathLike
+from asyncsim.plots.figure import COLOURS, new_figure, plain, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OUT_OF_REACH = {"color": "#999999", "alpha": 0.35, "linewidth": 0, "label": "out of reach"}
+_SIZE = (4.8, 3.6)
+
+
+def plot_measured(
+    axes: Any, x: Sequence[float], points: Sequence[Measured], label: str, **look: Any
+) -> Any:
+    """A curve of measurements with their intervals, on existing axes. Returns its colour."""
+    mean, low, high = np.array(points).T
+    reach = np.maximum([mean - low, high - mean], 0)
+    look = {"marker": "o", "markersize": 3.5, "linewidth": 1.3, "elinewidth": 0.8} | look
+    return axes.errorbar(x, mean, reach, label=plain(label), **look).lines[0].get_color()
+
+
+def plot_games(games: Iterable[GameResult], path: PathLike | None = None) -> "Figure":
+    """Risk and discrepancy against n, one curve a protocol, for games at one ℓ on one ball."""
+    games = sorted(games, key=lambda game: game.players)
+    limits = {game.players: (game.bound, game.ceiling) for game in games}
+    if not games or any(limits[game.players] != (game.bound, game.ceiling) for game in games):
+        raise InputError("give one or more games; those with the same n must share family, ℓ and r")
+    curves = defaultdict(list)
+    for game in games:
+        curves[game.protocol].append(game)
+    figure, (left, right) = new_figure(columns=2, size=_SIZE)
+    for name, own in curves.items():
+        players = [game.players for game in own]
+        plot_measured(left, players, [game.risk for game in own], name)
+        plot_measured(right, players, [game.discrepancy for game in own], name)
+    bounds, ceilings = zip(*limits.values(), strict=True)
+    for axes, edge, beyond in ((left, bounds, min(bounds) / 3), (right, ceilings, 1)):
+        axes.plot(list(limits), edge, "k_-", linewidth=1)
+        axes.fill_between(list(limits), edge, beyond, **_OUT_OF_REACH)
+        axes.set(xscale="log", xlabel="players")
+    left.set(yscale="log", ylabel=f"risk E∫|error|^{games[0].r:g}")
+    right.set(ylabel="discrepancy proved")
+    figure.legend(*left.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    family = games[0].family
+    figure.suptitle(
+        f"The {family.kind} game: s = {family.ball.s:g}, p = {family.ball.p:g}, "
+        f"{family.ball.wavelet}, ℓ = {games[0].bits}"
+    )
+    return save_figure(figure, path)
+
+
+def plot_searches(cases: Sequence[WorstCase], path: PathLike | None = None) -> "Figure":
+    """For each search, the loss by family and level, and a star for the worst case rescored."""
+    if not cases:
+        raise InputError("give one or more results of worst_case")
+    figure, panels = new_figure(columns=len(cases), size=_SIZE)
+    for axes, case in zip(panels, cases, strict=True):
+        for kind, colour in zip(("dense", "spike", "sparse"), COLOURS, strict=False):
+            losses = {f.level: loss for f, loss in case.searched.items() if f.kind == kind}
+            axes.plot(list(losses), list(losses.values()), ".-", color=colour, label=kind)
+        star = {"color": "k", "marker": "*", "markersize": 11, "linestyle": "none"}
+        plot_measured(axes, [case.instance.family.level], [case.risk], "worst, rescored", **star)
+        axes.axhline(case.bound, color="grey", linestyle="--", label="bound on the worst case")
+        axes.set(yscale="log", xlabel="level", ylabel="loss", title=plain(case.protocol))
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.sharey(panels[0])
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return save_figure(figure, path)

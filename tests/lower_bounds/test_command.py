@@ -1,0 +1,53 @@
+import pytest
+
+SPIKY = ("--players", "1e6", "--bits", 3, "--wavelet", "db3", "--p", 1, "--s", 1.5, "--r", 4)
+
+
+def test_json_has_each_bound_and_its_instance(cli):
+    found = cli("bound", *SPIKY, "--radius", 1, "--json").json
+    assert found["lower_bound"] == pytest.approx(3.077e-9, rel=1e-3)
+    assert list(found["bounds"]) == ["dense", "van-trees", "spike", "sparse", "fano"]
+    assert found["bounds"][found["method"]]["instance"]["level"] == 8
+    assert found["rate"]["regime"] == "sparse"
+
+
+def test_text_says_that_it_bounds_the_worst_case(cli):
+    outcome = cli("bound", *SPIKY)
+    assert "3.077e-09" in outcome.out
+    assert "worst case over the ball" in outcome.out
+
+
+def test_infinite_p_and_a_plot(cli, tmp_path):
+    found = cli("bound", "-n", 1, "--bits", 1, "--p", "inf", "--plot", tmp_path / "m.svg", "--json")
+    assert found.json["ball"]["p"] == "inf"
+    assert "Hardest instances" in (tmp_path / "m.svg").read_text()
+
+
+def test_a_bound_is_given_where_no_rate_is_known(cli):
+    found = cli("bound", "-n", 1000, "--bits", 1, "--s", 0.3, "--p", 1, "--json").json
+    assert found["rate"] is None
+    assert found["lower_bound"] > 0
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("--s", 0, "smoothness"),
+        ("--p", "nan", "p must"),
+        ("--r", 0.5, "power r"),
+        ("--radius", -1, "radius"),
+        ("--wavelet", "dmey", "orthonormal"),
+        ("--baseline", "smooth", "outside the ball"),
+    ],
+)
+def test_bad_input_exits_with_2(cli, flag, value, cause):
+    outcome = cli("bound", "-n", 1000, "--bits", 1, flag, value)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert cause in outcome.err
+
+
+def test_a_hard_instance_is_a_density_for_run(cli):
+    arguments = ("--protocol", "histogram", "-n", 1000, "--bits", 2, "--json")
+    found = cli("run", "--density", "dense:s=0.5,wavelet=haar,seed=1", *arguments).json
+    assert found["source"].startswith("dense")
+    assert found["loss"]["l2"] > 0
