@@ -39,6 +39,6 @@ for (label, protocol), axes in zip(protocols.items(), panels, strict=True):
     axes.hist(flights.values, edges, density=True, color="#c8c8c8", label="data")
     shares = estimate.cdf(edges)
     axes.stairs((shares[1:] - shares[:-1]) / 4, edges, linewidth=1.3, label="estimate")
-    axes.set(title=label, xlim=(0, 450), ylim=(0, 0.009), xlabel="minutes")
+    axes.set(title=label, xlim=(0, 450), xlabel="minutes")
 panels[0].legend(frameon=False)
 save_figure(figure, options.out / "paper_estimators.png")

@@ -1,4 +1,4 @@
-"""Find the constants of asyncsim/protocols/defaults.py. Takes about two minutes.
+"""Find the constants of asyncsim/protocols/defaults.py. Takes about a minute.
 
 Each constant is tried at several values, the others staying as shipped. A value's score is the
 geometric mean of the integrated squared error over random densities, n and ℓ, relative to the best
