@@ -109,7 +109,7 @@ class Estimate:
     def cumulative(self) -> Floats:
         """The distribution function at `edges`."""
         sums = np.concatenate([[0.0], np.cumsum(self.masses)])
-        return sums / float(sums[-1])
+        return np.asarray(sums / sums[-1])
 
     @cached_property
     def heights(self) -> Floats:

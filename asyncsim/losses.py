@@ -71,9 +71,9 @@ class _Comparison:
 
     @classmethod
     def of(cls, estimate: object, source: object) -> "_Comparison":
-        source = as_source(source)
         if not isinstance(estimate, Estimate):
             raise InputError(f"a loss needs a density estimate, not a {type(estimate).__name__}")
+        source = as_source(source)
         if not isinstance(source, BoundedSource) or source.domain != estimate.domain:
             raise InputError(
                 f"the estimate is on {estimate.domain} but {source.name} is on {source.domain}: "

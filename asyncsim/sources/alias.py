@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asyncsim.arrays import Array, Floats, Ints, Words
+from asyncsim.arrays import Floats, Ints, Words
 
 MAX_OUTCOMES = 2**24
 _COIN_BITS = 32
@@ -18,11 +18,14 @@ _COLUMN = 1 << _COIN_BITS
 
 @dataclass(frozen=True, eq=False)
 class AliasTable:
-    """Column c gives `outcomes[2c]` to words below `thresholds[c]`, else `outcomes[2c + 1]`."""
+    """Column c gives outcome c if the coin is below its threshold, else its alias.
+
+    An entry holds the threshold in its high half and `c ^ alias` in its low half, so that a draw
+    reads memory once: for a large table that is most of the cost.
+    """
 
     column_bits: int
-    thresholds: Words
-    outcomes: Array
+    entries: Words
 
     @classmethod
     def of(cls, probabilities: Floats) -> "AliasTable":
@@ -35,27 +38,30 @@ class AliasTable:
         units[: len(ends)] = ends
         units[1 : len(ends)] -= ends[:-1]
         kept, alias = _pair_up(units)
-        columns = np.arange(1 << bits)
-        thresholds = ((columns << _COIN_BITS) + kept).view(np.uint64) << (_COIN_BITS - bits)
-        outcomes = np.empty(2 << bits, dtype=np.int32)
-        outcomes[0::2], outcomes[1::2] = columns, alias
-        return cls(bits, thresholds, outcomes)
+        entries = kept << _COIN_BITS | (alias ^ np.arange(1 << bits))
+        return cls(bits, entries.view(np.uint64))
 
-    def pick(self, words: Words) -> Array:
-        """Each word's outcome, as int32. The words are left as they were."""
-        slot = (words >> (64 - self.column_bits)).view(np.int64)
-        second = words >= self.thresholds.take(slot, mode="wrap")
-        slot += slot
-        slot += second
-        return self.outcomes.take(slot, mode="wrap")
+    def pick(self, words: Words) -> Ints:
+        """Each word's outcome. `words` is changed into the form that `spare` takes."""
+        low = (1 << self.column_bits) - 1
+        outcomes = (words >> (64 - self.column_bits)).view(np.int64)
+        entries = self.entries.take(outcomes, mode="wrap")
+        words <<= self.column_bits
+        words |= low  # so that an entry's low half cannot tip the comparison
+        aliased = words >= entries
+        entries &= low
+        entries *= aliased
+        outcomes ^= entries.view(np.int64)
+        return outcomes
 
     def spare(self, words: Words) -> Floats:
-        """A uniform number in (0, 1) for each word, independent of its outcome. Uses up `words`."""
-        words <<= _COIN_BITS + self.column_bits
+        """After `pick`, a uniform number in (0, 1) for each word, independent of its outcome."""
+        words <<= _COIN_BITS
         words >>= 12
-        # As the mantissa of a float in [1, 2) the bits need no conversion. The added bit centres
-        # the number between two grid points, so that no sample lies on the edge of a cell.
-        words |= np.uint64(0x3FF << 52 | 1 << (_COIN_BITS + self.column_bits - 13))
+        # As the mantissa of a float in [1, 2) the bits need no conversion. Of the ones that `pick`
+        # filled in only the first stays, which keeps every sample off the edges of its cell.
+        filler = ((1 << (self.column_bits - 1)) - 1) << (_COIN_BITS - 12)
+        words ^= np.uint64(0x3FF << 52 | filler)
         fraction = words.view(np.float64)
         fraction -= 1.0
         return fraction

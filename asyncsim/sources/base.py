@@ -29,7 +29,7 @@ class Source(ABC):
 
     @abstractmethod
     def fingerprint(self) -> str:
-        """A hash of the content: equal for two sources exactly when they draw the same samples."""
+        """A hash of the content: two sources that share it have the same samples and truth."""
 
     def describe(self) -> dict[str, Any]:
         """Provenance as JSON data, for transcripts and reports. It holds no samples."""

@@ -21,6 +21,7 @@ Shape: TypeAlias = Callable[[Floats], Floats]
 # A multiple of 100, so that every jump and cusp lies on an edge, and of 4,096, so that dyadic
 # grids do too.
 _CELLS = 25 * 4096
+_OTHER_CELLS = {"uniform": 1, "bumps": 4 * _CELLS}  # bumps is over ten times steeper than the rest
 # exp and sin differ between machines in the last bit; rounding to this many levels hides that.
 _LEVELS = 2**26
 
@@ -80,7 +81,7 @@ class _Named(Tabulated):
     """A formula, sampled through a table of its cells' masses."""
 
     def __init__(self, name: str) -> None:
-        cells = 1 if name == "uniform" else _CELLS
+        cells = _OTHER_CELLS.get(name, _CELLS)
         centres, node = (np.arange(cells) + 0.5) / cells, 12**-0.5 / cells
         # Two-point Gauss-Legendre quadrature in each cell.
         averages = (_SHAPES[name](centres - node) + _SHAPES[name](centres + node)) / 2

@@ -29,7 +29,7 @@ class Discrete(Source):
         return AliasTable.of(self.probabilities)
 
     def draw(self, words: Words) -> Array:
-        return self._table.pick(words).astype(np.int64)
+        return self._table.pick(words)
 
     def fingerprint(self) -> str:
         return content_hash("discrete", self.probabilities)

@@ -108,8 +108,11 @@ class Empirical(BoundedSource):
 
     def _count_clipping(self) -> None:
         low, high = self.domain.low, self.domain.high
-        below = self.values[: np.searchsorted(self.values, low)]
-        above = self.values[np.searchsorted(self.values, high, side="right") :]
+        # A change of units can leave a value on the edge a last bit outside it.
+        slack = 0.0 if self.domain.log else 1e-14 * (high - low)
+        below = self.values[: np.searchsorted(self.values, low - slack - 1e-15 * abs(low))]
+        top = high + slack + 1e-15 * abs(high)
+        above = self.values[np.searchsorted(self.values, top, side="right") :]
         self.clipped = len(below) + len(above)
         if self.clipped == self.used:
             raise InputError(
@@ -122,11 +125,20 @@ class Empirical(BoundedSource):
     @cached_property
     def _samples(self) -> Floats:
         # Rounding hides the last bits, which a change of units alters, from every bin edge.
-        return np.rint(self.domain.to_unit(self.values) * _GRID) / _GRID
+        samples = self._unit(self.values)
+        samples *= _GRID
+        np.rint(samples, out=samples)
+        samples /= _GRID
+        return samples
+
+    def _unit(self, values: Floats) -> Floats:
+        # In pieces, since each temporary would otherwise be as large as the column.
+        pieces = np.array_split(values, len(values) // 2**14 + 1)
+        return np.concatenate([self.domain.to_unit(piece) for piece in pieces])
 
     @cached_property
     def truth(self) -> Truth:
-        unit = np.concatenate([[0.0], self.domain.to_unit(self.values), [1.0]])
+        unit = np.concatenate([[0.0], self._unit(self.values), [1.0]])
         last = np.flatnonzero(unit[1:] > unit[:-1])
         steps = last / self.used
         return Truth(np.append(unit[last], 1.0), steps, steps)
@@ -151,6 +163,10 @@ class Empirical(BoundedSource):
         return like_input(self.values[np.maximum(rank, 1) - 1])
 
     def fingerprint(self) -> str:
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
         # The values too, not only the samples: a cached loss is in the data's units.
         return content_hash(f"empirical {self.domain}", self.values + 0.0)
 

@@ -16,7 +16,7 @@ from asyncsim.sources.alias import AliasTable
 from asyncsim.sources.base import Source, content_hash
 from asyncsim.sources.bounded import BoundedSource, Truth, declared_range
 
-_TAIL = 1e-6
+_TAIL, _HEAVY_TAIL = 1e-6, 1e-3
 _CELLS = 2**15
 _MAX_ATOMS = 2**22
 _GRID = 2.0**32
@@ -26,12 +26,16 @@ class Law(BoundedSource):
     """A frozen scipy.stats law, such as `stats.beta(2, 5)`, continuous or on whole numbers.
 
     Without `range` the law's support is used, and an unbounded side ends where one part in a
-    million lies beyond. Values outside the range are clipped to its ends, as real data is.
+    million lies beyond. A heavy tail ends sooner, so that the bulk stays visible: 50 interquartile
+    ranges from the median, but never with more than one part in a thousand beyond. Values outside
+    the range are clipped to its ends, as real data is.
     """
 
     def __init__(
         self, law: Any, range: tuple[float, float] | None = None, log: bool = False
     ) -> None:
+        if getattr(law, "numargs", None) == 0:  # such as rv_histogram(...), with nothing to freeze
+            law = law()
         self.law, self.name = law, _name(law)
         self._discrete = hasattr(law.dist, "pmf")
         log = checks.flag("log", log)
@@ -40,7 +44,9 @@ class Law(BoundedSource):
             raise InputError(f"{self.name} needs one valid number for each of its parameters")
         self.own_range = range is None
         self.domain = (
-            self._own_range(*support, log) if range is None else declared_range(range, log)
+            self._own_range(support[0], support[1], log)
+            if range is None
+            else declared_range(range, log)
         )
         low, high = self.domain.low, self.domain.high
         below = float(law.cdf(low) - (law.pmf(low) if self._discrete else 0))
@@ -51,18 +57,20 @@ class Law(BoundedSource):
         self._knots, self._starts, self._ends = self._steps() if self._discrete else self._ramps()
 
     def _own_range(self, low: float, high: float, log: bool) -> Interval:
+        lower, median, upper = self.law.ppf([0.25, 0.5, 0.75])
+        reach = math.inf if log else 50 * (upper - lower)
         if math.isinf(low) or (log and low == 0 and not self._discrete):
-            low = float(self.law.ppf(_TAIL))
+            low = np.clip(median - reach, *self.law.ppf([_TAIL, _HEAVY_TAIL]))
         if math.isinf(high):
-            high = float(self.law.isf(_TAIL))
-        return Interval(low, high, log)
+            high = np.clip(median + reach, *self.law.isf([_HEAVY_TAIL, _TAIL]))
+        return Interval(float(low), float(high), log)
 
     def _ramps(self) -> tuple[Floats, Floats, Floats]:
         """Equal cells, with those that hold much mass halved until they do not."""
         knots = np.arange(_CELLS + 1) / _CELLS
         sums = self.law.cdf(self.domain.from_unit(knots))
         for _ in np.arange(30):
-            heavy = np.flatnonzero(np.diff(sums) > 4 / _CELLS)
+            heavy = np.flatnonzero(np.diff(sums) > 3.7 / _CELLS)
             if not heavy.size:
                 break
             middles = (knots[heavy] + knots[heavy + 1]) / 2
@@ -113,15 +121,15 @@ class Law(BoundedSource):
     def _pieces(self) -> tuple[AliasTable, Floats, Floats]:
         """The table that picks an atom or a cell, and each one's left end and width."""
         atoms = np.append(self._starts, 1.0) - np.append(0.0, self._ends)
-        masses = np.concatenate([atoms, self._ends - self._starts])
-        lefts = np.concatenate([np.rint(self._knots * _GRID) / _GRID, self._knots[:-1]])
-        widths = np.concatenate([np.zeros_like(atoms), np.diff(self._knots)])
-        held = masses > 0
-        return AliasTable.of(masses[held]), lefts[held], widths[held]
+        if self._discrete:
+            return AliasTable.of(atoms), np.rint(self._knots * _GRID) / _GRID, np.zeros_like(atoms)
+        masses = np.concatenate([atoms[:1], self._ends - self._starts, atoms[-1:]])
+        lefts = np.append(0.0, self._knots)
+        return AliasTable.of(masses), lefts, np.diff(lefts, append=1.0)
 
     def draw(self, words: Words) -> Array:
         table, lefts, widths = self._pieces
-        piece = table.pick(words).astype(np.int64)
+        piece = table.pick(words)
         samples = widths.take(piece, mode="wrap")
         samples *= table.spare(words)
         samples += lefts.take(piece, mode="wrap")
@@ -149,13 +157,8 @@ class Law(BoundedSource):
     def warnings(self, players: int) -> list[str]:
         if not any(self.clipped_shares):
             return []
-        if not self.own_range:
-            return [self._clipping_warning(f"part of {self.name}")]
-        return [
-            f"no range was declared, so {self.name} is clipped to {self.domain.low:g} to "
-            f"{self.domain.high:g}, where a millionth lies beyond each cut end; "
-            "Law(law, range=(low, high)) sets another"
-        ]
+        advice = "; Law(law, range=(low, high)) sets another range" if self.own_range else ""
+        return [self._clipping_warning(f"part of {self.name}") + advice]
 
 
 def _is_frozen(law: object) -> bool:

@@ -16,10 +16,8 @@ from asyncsim.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-MISSING = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "nil", "missing"]
-    + ["\\n", "-", "--", "–", "—", ".", "?"]
-)
+_MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "nil")
+MISSING = frozenset(["", *_MISSING_WORDS, "missing", "\\n", "-", "--", "–", "—", ".", "?"])
 """What stands for a missing value, in lower case."""
 
 _GAPS = " '’_\u00a0\u2009\u202f"
@@ -37,23 +35,40 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def _gap(mark: str) -> str:
+    return f"[{',' if mark == '.' else '.'}{_GAPS}]"
+
+
+def pattern(mark: str) -> str:
+    """A regular expression for a number with this decimal mark, its thousands grouped or not."""
+    # Groups of two before the last are the Indian way: 12,34,567.
+    gap = _gap(mark)
+    grouped = rf"[1-9][0-9]{{0,2}}(({gap}[0-9]{{3}})*|({gap}[0-9]{{2}})+){gap}[0-9]{{3}}"
+    return rf"^[+−-]?({grouped}|[0-9]*)([{mark}][0-9]*)?([eE][+-]?[0-9]+)?$"
+
+
 def parse_numbers(
     cells: "pl.Series", decimal: str | None, semicolons: bool, where: Callable[[int], str]
 ) -> Floats:
     """The cells as floats, with NaN where missing. `where` names a row's place in the file."""
     cells = cells.fill_null("")
+    if decimal is None and _read(cells[:1000], ".")[1].any():
+        values, wrong = _read(cells, ",")  # a point is ruled out: do not read it all both ways
+        if not wrong.any():
+            return values
     values, wrong = _read(cells, decimal or ".")
-    if decimal is None:
-        if wrong.any() or _has(cells, ",").any() or _points_may_group(cells, values, semicolons):
-            other, other_wrong = _read(cells, ",")
-            if not wrong.any() and not other_wrong.any():
-                row = int(np.argmax(np.abs(values - other) > 0))
-                raise InputError(
-                    f"{where(row)}: {cells[row]!r} could be {values[row]:.15g} or "
-                    f"{other[row]:.15g}: say which with --decimal . or --decimal ,"
-                )
-            if other_wrong.sum() < wrong.sum():
-                values, wrong = other, other_wrong
+    if decimal is None and (
+        wrong.any() or _has(cells, ",").any() or _points_may_group(cells, values, semicolons)
+    ):
+        other, other_wrong = _read(cells, ",")
+        if not wrong.any() and not other_wrong.any():
+            row = int(np.argmax(np.abs(values - other) > 0))
+            raise InputError(
+                f"{where(row)}: {cells[row]!r} could be {values[row]:.15g} or "
+                f"{other[row]:.15g}: say which with --decimal . or --decimal ,"
+            )
+        if other_wrong.sum() < wrong.sum():
+            values, wrong = other, other_wrong
     if wrong.any():
         row = int(np.argmax(wrong))
         others = f" (nor are {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
@@ -89,13 +104,10 @@ def _read(cells: "pl.Series", mark: str) -> tuple[Floats, Mask]:
     wrong = np.zeros_like(hard)
     if hard.any():
         rest = cells.filter(hard).str.replace("−", "-", literal=True)
-        gap, point = f"[{',' if mark == '.' else '.'}{_GAPS}]", re.escape(mark)
-        # Groups of two before the last are the Indian way: 12,34,567.
-        grouped = rf"[1-9][0-9]{{0,2}}({gap}[0-9]{{2,3}})*{gap}[0-9]{{3}}"
-        fits = rest.str.contains(rf"^[+-]?({grouped}|[0-9]*)({point}[0-9]*)?([eE][+-]?[0-9]+)?$")
-        plain = rest.filter(fits).str.replace_all(gap, "").str.replace(mark, ".", literal=True)
+        fits = rest.str.contains(pattern(mark))
+        plain = rest.filter(fits).str.replace_all(_gap(mark), "")
         mended = np.full(len(rest), np.nan)
-        mended[fits.to_numpy()] = _cast(plain)[0]
+        mended[fits.to_numpy()] = _cast(plain.str.replace(mark, ".", literal=True))[0]
         values[hard] = mended
         unread = hard & np.isnan(values)
         wrong[unread] = ~cells.filter(unread).str.to_lowercase().is_in(list(MISSING)).to_numpy()

@@ -75,8 +75,9 @@ def _only_choice(names: Sequence[str], numeric: Sequence[int]) -> int:
 def _listing(names: Sequence[str]) -> str:
     if not any(names):
         return (
-            f"no header was found (--header says that there is one), so the columns go by "
-            f"position, 1 to {len(names):,}"
+            f"no header was found, so the columns go by position, 1 to {len(names):,} "
+            "(--header says that there is one, and --skip-rows how many lines lie above it)"
         )
     shown = ", ".join(f"{name[:60]!r}" for name in names[:30])
-    return f"the columns are {shown}" + (f" and {len(names) - 30:,} more" if names[30:] else "")
+    more = f" and {len(names) - 30:,} more" if names[30:] else ""
+    return f"the columns are {shown}{more} (if not, set --skip-rows or --delimiter)"

@@ -17,7 +17,7 @@ from asyncsim.arrays import Array, Ints
 from asyncsim.errors import InputError
 from asyncsim.tables.columns import Request
 from asyncsim.tables.layout import NO_DELIMITER, Layout, Options, find_layout
-from asyncsim.tables.table import MAX_FILE_BYTES, Table, check_rows
+from asyncsim.tables.table import Table, check_rows, check_text_size
 
 BLOCK = 2**23
 _HEAD = 2**20
@@ -88,13 +88,12 @@ def _blocks(first: str, stream: TextIO, delimiter: str, line: int) -> Iterator[_
     data, size = b"", 0
     for text in chain([first], iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), "")):
         size += len(text)
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"it holds over {MAX_FILE_BYTES >> 30} GiB of text, the limit")
-        data += text.encode()
+        check_text_size(size)
+        data = _tidy(data + text.encode(), delimiter)
         if block := _whole_rows(data, delimiter, line):
             yield block
             line += block.data.count(b"\n")
-            data = _tidy(data, delimiter)[len(block.data) :]
+            data = data[len(block.data) :]
         if len(data) > _LONGEST_ROW:
             raise InputError(f"line {line}: the row runs on for over 16 MiB; is a quote unclosed?")
     if data:
@@ -105,14 +104,16 @@ def _blocks(first: str, stream: TextIO, delimiter: str, line: int) -> Iterator[_
 
 
 def _tidy(data: bytes, delimiter: str) -> bytes:
-    """Drop the space in `a, "b"`, which would keep the quote from opening a cell."""
-    mark = delimiter.encode()
-    return data.replace(mark + b' "', mark + b'"') if b'"' in data else data
+    """Drop spaces that align columns, or keep the quote in `a, "b"` from opening a cell."""
+    if delimiter == " ":
+        return re.sub(rb"(?m)^ | $", b"", re.sub(rb"  +", b" ", data))
+    if b' "' not in data:
+        return data
+    return re.sub(re.escape(delimiter.encode()) + rb' +"', lambda gap: gap[0][:1] + b'"', data)
 
 
 def _whole_rows(data: bytes, delimiter: str, line: int) -> _Block | None:
     """The rows that end within `data`, if any do."""
-    data = _tidy(data, delimiter)
     codes = np.frombuffer(data, dtype=np.uint8)
     breaks = codes == _NEWLINE
     marks = codes == ord(delimiter)

@@ -9,10 +9,10 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from asyncsim.errors import InputError
-from asyncsim.tables.cells import is_missing, is_number
+from asyncsim.tables.cells import is_missing, is_number, pattern
 from asyncsim.tables.columns import Request
 
 NO_DELIMITER = "\x1f"
@@ -64,6 +64,10 @@ class _Row:
     def has_text(self, columns: list[int]) -> bool:
         return any(_is_text(self.cells[index]) for index in columns if index < len(self.cells))
 
+    def is_data(self, columns: list[int]) -> bool:
+        cells = [self.cells[index] for index in columns if index < len(self.cells)]
+        return any(map(is_number, cells)) and not self.has_text(columns)
+
 
 def find_layout(text: str, request: Request, options: Options) -> Layout:
     """The layout of the table that `text` begins with."""
@@ -77,18 +81,14 @@ def find_layout(text: str, request: Request, options: Options) -> Layout:
         raise InputError("it has no rows after --skip-rows" if options.skip_rows else "it is empty")
     body = _typical(rows)
     width = _usual_width(body)
-    numeric = [index for index in range(width) if _holds_numbers(_column(body, index))]
-
-    named = next((row for row in rows if request.is_header(row.cells)), None)
-    if options.skip_rows is not None:
-        first = next(row for row in rows if row.filled)
+    numeric = _numeric_columns(body, width)
+    if options.skip_rows is None:
+        first = _first_row(rows, width, numeric, request)
     else:
-        first = _below_titles(rows, width, numeric)
-        if named and (named.start < first.start or not _has_numbers(rows, named.start, width)):
-            first = named
+        first = next(row for row in rows if row.filled)
     header = options.header
     if header is None:
-        header = first is named or _is_header(first, body, numeric)
+        header = request.is_header(first.cells) or _is_header(first, body, numeric)
     if not header and not any(row.filled for row in rows[: rows.index(first)]):
         first = rows[0]  # blank lines that open a bare column are missing values
 
@@ -140,8 +140,9 @@ def _find_delimiter(text: str, request: Request, decimal: str | None) -> str:
         width = _usual_width(_typical(rows))
         # Rows may leave out empty cells at their end, so the header alone can show the delimiter.
         top = next((row for row in rows if row.filled and not row.is_comment), None)
-        if width == 1 and top and sum(len(row.cells) == len(top.cells) for row in rows) > 1:
-            width = len(top.cells)
+        if width == 1 and top:
+            alike = sum(len(row.cells) == len(top.cells) for row in rows)
+            width = len(top.cells) if alike > 1 or request.is_header(top.cells) else 1
         score = sum(len(row.cells) == width for row in rows)
         if width > 1 and score > best_score:
             best, best_score = delimiter, score
@@ -154,21 +155,15 @@ def _is_one_column(
     lines: list[_Row], split: list[_Row], request: Request, decimal: str | None
 ) -> bool:
     """Whether the commas lie within numbers, as when a spreadsheet saves a single column."""
-    if any(_is_text(row.cells[0]) or row.cells[0].endswith(",") for row in _typical(lines)):
+    cells = list(dropwhile(_is_text, _column(_typical(lines), 0)))
+    fits = any(all(re.match(pattern(mark), cell) for cell in cells) for mark in ".,")
+    if not cells or not fits or any(cell.endswith(",") for cell in cells):
         return False
-    if any(
-        len(row.cells) > len(line.cells) and '"' in line.cells[0]
-        for row, line in zip(split, lines, strict=False)
-        if line.cells
-    ):
-        return False
+    rows = [row for row in split if row.filled and not row.is_comment] or split
     if decimal == ",":
-        return not any(request.is_header(row.cells) and len(row.cells) > 1 for row in split)
-    titles = [row for row in split if row.filled and not row.is_comment]
-    words = [row for row in titles[: len(titles) // 2 + 1] if any(map(_is_text, row.cells))]
-    if any(re.search(r", |\..*,.*\.|\.[0-9]{1,2},", row.cells[0]) for row in _typical(lines)):
-        return False
-    return len((words[-1] if words else titles[0]).cells) == 1 if titles else False
+        return not any(request.is_header(row.cells) and len(row.cells) > 1 for row in rows)
+    headings = [row for row in rows if any(map(_is_text, row.cells))]
+    return len((headings[-1] if headings else rows[0]).cells) == 1
 
 
 def _is_text(cell: str) -> bool:
@@ -181,8 +176,11 @@ def _column(rows: list[_Row], index: int) -> list[str]:
     return [cell for cell in cells if not is_missing(cell)]
 
 
-def _holds_numbers(cells: list[str]) -> bool:
-    return 2 * sum(map(is_number, cells)) >= len(cells)
+def _numeric_columns(rows: list[_Row], width: int) -> list[int]:
+    """The columns that mostly hold numbers or, failing that, those that hold nothing yet."""
+    columns = dict(enumerate(_column(rows, index) for index in range(width)))
+    numeric = [i for i, cells in columns.items() if 2 * sum(map(is_number, cells)) > len(cells)]
+    return numeric or [i for i, cells in columns.items() if not cells]
 
 
 def _may_hold_numbers(cells: list[str], name: str) -> bool:
@@ -192,45 +190,51 @@ def _may_hold_numbers(cells: list[str], name: str) -> bool:
     return any(is_number(cell) or _AMOUNT.fullmatch(cell) for cell in cells)
 
 
-def _has_numbers(rows: list[_Row], before: int, width: int) -> bool:
-    """Whether the rows just above line `before`, up to a blank one, look like data."""
-    for row in reversed([row for row in rows if row.start < before]):
-        if not row.filled:
-            return False
-        if len(row.cells) == width and is_number(row.cells[0]):
-            return True
-    return False
+def _first_row(rows: list[_Row], width: int, numeric: list[int], request: Request) -> _Row:
+    """The header or, if there is none, the first row of data."""
+    first = _below_titles(rows, width, numeric)
+    if request.is_header(first.cells):
+        return first
+    below_data = False
+    for row in rows:
+        has_numbers = len(row.cells) == width and any(map(is_number, row.cells))
+        if request.is_header(row.cells) and not (has_numbers or below_data):
+            return row
+        below_data = has_numbers or (below_data and row.filled > 0)
+    return first
 
 
 def _below_titles(rows: list[_Row], width: int, numeric: list[int]) -> _Row:
     """The first row that is not plainly a title."""
     filled = [row for row in rows if row.filled]
-    lead = []  # up to the first row of data
-    for row in filled:
-        lead.append(row)
-        numbers = any(is_number(row.cells[index]) for index in numeric if index < len(row.cells))
-        if numbers and not row.is_comment and not row.has_text(numeric):
-            break
-    headings = [row for row in lead if row.has_text(numeric) and not row.is_comment]
-    for row in lead[:-1]:
-        if row.is_comment:
-            continue
-        if not headings or row.start >= headings[-1].start:
-            if len(row.cells) == 1 < width and _is_text(row.cells[0]) and lead[-1].filled > 1:
-                continue
-            return row
-        gap = any(
-            not other.filled and row.start < other.start < headings[-1].start for other in rows
-        )
-        if not (
-            gap or len(row.cells) < len(headings[-1].cells) or row.filled == 1 < headings[-1].filled
-        ):
-            return row
-    return lead[-1]
+    filled = [row for row in filled if not row.is_comment] or filled
+    data = next((row for row in filled if row.is_data(numeric)), filled[-1])
+    above = filled[: filled.index(data)]
+    headings = [
+        row for row in above if row.has_text(numeric) and not len(row.cells) == 1 < data.filled
+    ]
+    if not headings:
+        lone = (row for row in above if not (len(row.cells) == 1 and _is_text(row.cells[0])))
+        return next(lone, data) if width > 1 else filled[0]
+    last = headings[-1]
+    gap = max((row.start for row in rows if not row.filled and row.start < last.start), default=-1)
+    return next(
+        row
+        for row in above
+        if row.start > gap
+        and len(row.cells) >= len(last.cells)
+        and row.filled >= min(2, last.filled)
+    )
 
 
 def _is_header(first: _Row, body: list[_Row], numeric: list[int]) -> bool:
-    if first.has_text(numeric) or (not numeric and any(map(_is_text, first.cells))):
+    cells = [first.cells[index] for index in numeric if index < len(first.cells)] or first.cells
+    if any(map(_is_text, cells)):
+        if numeric and (any(map(is_number, cells)) or all(map(_AMOUNT.fullmatch, cells))):
+            raise InputError(
+                f"its first row, {', '.join(first.cells)[:60]!r}, could be names or values: "
+                "say which with --header or --no-header"
+            )
         return True
     # pandas numbers the columns that have no names: ",0,1" with its index, "0" without.
     if first.cells[1:] and first.cells == ["", *map(str, range(len(first.cells) - 1))]:

@@ -14,7 +14,7 @@ from asyncsim.errors import InputError
 from asyncsim.files import PathLike
 from asyncsim.tables.columns import Column, Request
 from asyncsim.tables.layout import Options
-from asyncsim.tables.table import MAX_FILE_BYTES, Table, check_rows
+from asyncsim.tables.table import MAX_ROWS, Table, check_rows, check_text_size
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -73,12 +73,30 @@ def _read(path: Path, request: Request, options: Options) -> Table:
             return _read_npy(path, request)
         if magic.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
             return _read_parquet(path, request)
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"it is over {MAX_FILE_BYTES >> 30} GiB, the limit for text")
-        content = gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
+        packed = magic.startswith(b"\x1f\x8b")
+        if path.is_file():
+            _check_size(path, packed)
+        content = gzip.GzipFile(fileobj=file) if packed else file
         # Bytes that are not UTF-8 matter only in a cell that is used, and there they are refused.
         with io.TextIOWrapper(content, encoding="utf-8-sig", errors="replace") as text:
             return read_delimited(text, str(path), request, options)
+
+
+def _check_size(path: Path, packed: bool) -> None:
+    """Refuse text that is past a limit before any of it is held in memory."""
+    size = path.stat().st_size
+    check_text_size(size)
+    if packed and size > 4:
+        with path.open("rb") as file:
+            file.seek(-4, io.SEEK_END)  # gzip ends with the length of its content, modulo 2^32
+            size = max(size, int.from_bytes(file.read(), "little"))
+    if size > MAX_ROWS:
+        with gzip.open(path) if packed else path.open("rb") as content:
+            lines = -1000  # room for titles; reading the rows makes the exact count
+            while block := content.read(2**20):
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                check_rows(lines)
+                check_text_size(content.tell())
 
 
 def _read_parquet(path: Path, request: Request) -> Table:

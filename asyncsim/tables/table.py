@@ -24,6 +24,12 @@ def check_rows(rows: int) -> None:
         raise InputError(f"it has over {MAX_ROWS:,} rows, the limit: use a random sample of them")
 
 
+def check_text_size(size: int) -> None:
+    """Refuse text of more than `MAX_FILE_BYTES`."""
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"it holds over {MAX_FILE_BYTES >> 30} GiB of text, the limit")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The columns that were asked for, under the keys that they were asked for by.
