@@ -1,0 +1,157 @@
+"""Options that list several protocols, values or sources, for the commands that run many runs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from asyncsim.cli import parsing
+from asyncsim.errors import InputError
+
+BitCounts = Annotated[
+    list[str], Option("--bits", metavar="L[,L...]", help="Bits that each player may send.")
+]
+Repeats = Annotated[
+    int, Option("--repeats", parser=parsing.count, metavar="R", help="Runs of each setting.")
+]
+PlotFile = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Draw the result: PNG, SVG or PDF.")
+]
+METRICS = "wasserstein, ks, l1, l2, sup, a quantile's error such as q0.99, or FILE.py:function"
+
+
+@dataclass(frozen=True)
+class ProtocolOptions:
+    """Which protocols to run."""
+
+    protocols: Annotated[
+        list[str] | None,
+        Option(
+            "--protocol",
+            "--protocols",
+            metavar="P[,P...]",
+            help="NAME or FILE.py:Class, then perhaps :key=value,... and @scheduler; repeatable.",
+        ),
+    ] = None
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=V[,V...]",
+            help="Values of an option, for each protocol that has it; repeatable.",
+        ),
+    ] = None
+    schedulers: Annotated[
+        list[str] | None,
+        Option(
+            "--scheduler",
+            metavar="S[,S...]",
+            help="Run each under these: noninteractive, public-coins, rounds:R, sequential, "
+            "blackboard.",
+        ),
+    ] = None
+
+    def files(self) -> list[Path | None]:
+        """The users' files among them."""
+        from asyncsim.cli.loading import protocol_file
+
+        return [protocol_file(_parts(spec)[0]) for spec in specs(self.protocols)]
+
+    def load(self, *default: str) -> dict[str, Any]:
+        """The keywords `protocols`, `options` and `schedulers` of an experiment."""
+        from asyncsim.cli.loading import protocol_class
+
+        contenders = []
+        for spec in specs(self.protocols) or default:
+            name, options, scheduler = _parts(spec)
+            contenders.append((protocol_class(name) if ".py" in name else name, options, scheduler))
+        grid: dict[str, list[Any]] = {}
+        for assignment in self.assignments or ():
+            (key,) = parsing.assignments([assignment])
+            values = _split(assignment.partition("=")[2])
+            grid.setdefault(key, []).extend(map(parsing.value, values))
+        schedulers = specs(self.schedulers) or None
+        return {"protocols": contenders, "options": grid, "schedulers": schedulers}
+
+
+@dataclass(frozen=True)
+class WorkOptions:
+    """Where the runs are done."""
+
+    engine: Annotated[
+        str | None,
+        Option(
+            metavar="E",
+            help="batch (the default) or tasks; dask or a Dask scheduler's address spreads the "
+            "runs over a cluster.",
+        ),
+    ] = None
+    workers: Annotated[
+        int | None, Option(metavar="K", help="Processes to use; by default one a core.")
+    ] = None
+
+    def load(self) -> dict[str, Any]:
+        """The keywords `engine` and `workers` of an experiment."""
+        from asyncsim.engines import Dask
+
+        if self.engine == "dask":
+            return {"engine": Dask(workers=self.workers)}
+        return {"engine": self.engine, "workers": self.workers}
+
+
+def counts(name: str, texts: list[str]) -> list[int]:
+    """Whole numbers from a repeatable option with commas."""
+    for text in texts:
+        if re.search(r",0\d\d\b", text):
+            raise InputError(f"commas separate the values of {name}: write 1e6, not {text!r}")
+    return [number for text in texts for number in parsing.counts(text)]
+
+
+def specs(texts: list[str] | None) -> list[str]:
+    """Names with commas between them, where key=value after a comma belongs to the name before."""
+    found: list[str] = []
+    for part in (part for text in texts or () for part in _split(text)):
+        if found and re.match(r"[\w-]+\s*=", part):
+            found[-1] += f",{part}"
+        elif part:
+            found.append(part)
+    return found
+
+
+def metric_file(text: str | None) -> Path | None:
+    """The file in FILE.py:function."""
+    from asyncsim.cli.loading import protocol_file
+
+    return protocol_file(text or "")
+
+
+def load_metric(text: str | None) -> Any:
+    """A metric's name as it is, or the function that FILE.py:function names."""
+    from asyncsim.cli import loading
+
+    if text is None or (path := metric_file(text)) is None:
+        return text
+    function = getattr(loading.user_module(path), name := text.rpartition(":")[2], None)
+    if not callable(function):
+        raise InputError(f"{path} has no function named {name!r}")
+    return function
+
+
+def _split(text: str) -> list[str]:
+    """The parts between commas that are outside brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts]
+
+
+def _parts(spec: str) -> tuple[str, dict[str, Any], str | None]:
+    match = re.fullmatch(r"(.+?)(?::([\w-]+\s*=.*?))?(?:@([\w-]+(?::\d+)?))?", spec, re.DOTALL)
+    assert match is not None
+    return match[1], parsing.assignments(_split(match[2]) if match[2] else ()), match[3]

@@ -1,0 +1,171 @@
+"""The protocols of an experiment: their names, schedulers, grids of options and baselines."""
+
+import dataclasses
+import inspect
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from asyncsim import protocols
+from asyncsim.errors import InputError
+from asyncsim.experiments.metrics import Metric
+from asyncsim.model import Protocol, Scheduler
+from asyncsim.protocols.histogram import Histogram
+from asyncsim.schedulers import name_of, scheduler_named
+from asyncsim.transcript.header import as_json
+
+HISTOGRAM, NO_LIMIT = "histogram", "no limit"
+
+Named: TypeAlias = str | type[Protocol] | Protocol
+Contender: TypeAlias = Named | tuple[Any, ...]
+"""A protocol, or a tuple of one with its scheduler, a dict of its options, or both."""
+Contenders: TypeAlias = Contender | Iterable[Contender] | Mapping[str, Contender]
+Schedulers: TypeAlias = Scheduler | str | Iterable[Scheduler | str | None] | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A protocol under a scheduler (None for its own), and what tables call the pair."""
+
+    label: str
+    protocol: Protocol
+    scheduler: Scheduler | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmpiricalDistribution(Histogram):
+    """The samples' own distribution function, with no bit limit, to 1/65,536 of the range."""
+
+    name = "empirical"
+    unlimited = True
+
+    bins: int | None = 2**16
+    project: bool = False
+
+
+def listed(values: Any) -> list[Any]:
+    """A collection's items; anything else, text too, as a list of one."""
+    many = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    return list(values) if many else [values]
+
+
+def as_entries(
+    contenders: Contenders,
+    options: Mapping[str, Any] | None = None,
+    schedulers: Schedulers = None,
+    metric: Metric | None = None,
+) -> list[Entry]:
+    """Each protocol, with each combination of the `options` that it has, under each scheduler.
+
+    A built-in given by name gets the options that suit `metric`.
+    """
+    grid = {key: listed(values) for key, values in (options or {}).items()}
+    if empty := [key for key, values in grid.items() if not values]:
+        raise InputError(f"the option {empty[0]} has no values")
+    entries: list[Entry] = []
+    known: dict[str, None] = {}
+    for label, contender in _labelled(contenders):
+        named, *extras = contender if isinstance(contender, tuple) else (contender,)
+        fixed = next((extra for extra in extras if isinstance(extra, Mapping)), {})
+        own = next((extra for extra in extras if not isinstance(extra, Mapping)), None)
+        kind = _kind(named)
+        keys = inspect.signature(kind).parameters
+        known.update(dict.fromkeys(keys))
+        mine = {key: values for key, values in grid.items() if key in keys and key not in fixed}
+        models = [own] if own else listed(schedulers)
+        for values, model in itertools.product(itertools.product(*mine.values()), models):
+            chosen = dict(zip(mine, values, strict=True))
+            protocol = _built(named, kind, {**fixed, **chosen}, metric)
+            scheduler = scheduler_named(model) if isinstance(model, str) else model
+            if label is None:
+                text = _label(protocol.name, changed_options(protocol) | as_json(chosen), scheduler)
+            else:
+                varied = {key: value for key, value in chosen.items() if len(mine[key]) > 1}
+                text = _label(label, as_json(varied), scheduler if len(models) > 1 else None)
+            entries.append(Entry(text, protocol, scheduler))
+    if not entries:
+        raise InputError("give at least one protocol")
+    if unknown := [key for key in grid if key not in known]:
+        raise InputError(
+            f"no protocol has an option {unknown[0]!r}; they have: {', '.join(known) or 'none'}"
+        )
+    return _told_apart(entries)
+
+
+def baselines(metric: Metric) -> list[Entry]:
+    """The histogram and the estimate with no bit limit, each in its best form for the metric."""
+    free = (
+        protocols.protocol("unconstrained-threshold", wavelet="sym6")
+        if metric.needs_density
+        else EmpiricalDistribution()
+    )
+    return [Entry(HISTOGRAM, Histogram(**suited(HISTOGRAM, metric))), Entry(NO_LIMIT, free)]
+
+
+def suited(name: str, metric: Metric | None) -> dict[str, Any]:
+    """The options that aim a built-in at the metric."""
+    if metric is None or metric.own is not None or metric.needs_density:
+        return {}
+    if name in ("adaptive", "quantile-search", "quantile-grid") and metric.level is not None:
+        return {"quantiles": (metric.level,)}
+    if name in ("likelihood", "adaptive"):
+        return {"loss": "wasserstein"}
+    return {"project": False} if name == HISTOGRAM else {}
+
+
+def changed_options(protocol: Protocol) -> dict[str, Any]:
+    """The options that differ from the class's defaults, as JSON data."""
+    parameters = inspect.signature(type(protocol)).parameters
+    return {
+        key: value
+        for key, value in as_json(protocol.options()).items()
+        if key in parameters and value != as_json(parameters[key].default)
+    }
+
+
+def _labelled(contenders: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(contenders, Mapping):
+        return [(str(label), contender) for label, contender in contenders.items()]
+    pair = isinstance(contenders, tuple) and any(
+        isinstance(part, Scheduler | Mapping) for part in contenders
+    )
+    return [(None, contender) for contender in ([contenders] if pair else listed(contenders))]
+
+
+def _kind(named: object) -> type[Protocol]:
+    if isinstance(named, str):
+        return protocols.protocol_class(named)
+    kind = named if isinstance(named, type) else type(named)
+    if not issubclass(kind, Protocol):
+        raise InputError(f"a protocol is a built-in's name, a Protocol or its class, not {named!r}")
+    return kind
+
+
+def _built(
+    named: Named, kind: type[Protocol], chosen: dict[str, Any], metric: Metric | None
+) -> Protocol:
+    if not isinstance(named, Protocol):
+        aimed = isinstance(named, str) and not {"loss", "quantiles"} & chosen.keys()
+        return protocols.build(kind, (suited(kind.name, metric) if aimed else {}) | chosen)
+    if not chosen:
+        return named
+    parameters = inspect.signature(kind).parameters
+    kept = {key: value for key, value in named.options().items() if key in parameters}
+    return protocols.build(kind, kept | chosen)
+
+
+def _label(name: str, options: dict[str, Any], scheduler: Scheduler | None) -> str:
+    settings = ", ".join(f"{key}={str(value)[:40]}" for key, value in options.items())
+    label = f"{name}({settings})" if settings else name
+    return label if scheduler is None else f"{label} @ {name_of(scheduler)}"
+
+
+def _told_apart(entries: list[Entry]) -> list[Entry]:
+    seen: Counter[str] = Counter()
+    for index, entry in enumerate(entries):
+        seen[entry.label] += 1
+        if seen[entry.label] > 1:
+            entries[index] = dataclasses.replace(entry, label=f"{entry.label} #{seen[entry.label]}")
+    return entries
