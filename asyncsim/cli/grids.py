@@ -1,5 +1,6 @@
 """Options that list several protocols, values or sources, for the commands that run many runs."""
 
+import dataclasses
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,6 +100,43 @@ class WorkOptions:
         if self.engine == "dask":
             return {"engine": Dask(workers=self.workers)}
         return {"engine": self.engine, "workers": self.workers}
+
+
+@dataclass(frozen=True)
+class CurveOptions:
+    """How a sweep's rows become curves."""
+
+    x: Annotated[
+        str | None,
+        Option("--x", metavar="AXIS", help="players or bits; by default the one with more values."),
+    ] = None
+    smoothness: Annotated[
+        float | None, Option(metavar="S", help="The sources' smoothness, for the paper's slope.")
+    ] = None
+    ball: Annotated[
+        str | None,
+        Option(
+            metavar="s=S,...",
+            help="A Besov ball that holds them (s, p, q, radius, wavelet), for the lower bound "
+            "too. Hard instances bring their own.",
+        ),
+    ] = None
+
+    def load(self) -> dict[str, Any]:
+        """The keywords of `Sweep.curves`."""
+        from asyncsim import checks
+        from asyncsim.lower_bounds import Ball
+
+        if self.x is not None:
+            checks.choice("--x", self.x, ("players", "bits"))
+        ball = None
+        if self.ball is not None:
+            given = parsing.assignments(_split(self.ball))
+            known = [field.name for field in dataclasses.fields(Ball)]
+            if "s" not in given or given.keys() - known:
+                raise InputError(f"--ball needs s, and takes {', '.join(known)}; not {self.ball!r}")
+            ball = Ball(**given)
+        return {"x": self.x, "smoothness": self.smoothness, "ball": ball}
 
 
 def counts(name: str, texts: list[str]) -> list[int]:

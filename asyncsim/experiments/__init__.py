@@ -1,14 +1,20 @@
 """Experiments: many runs, summarised."""
 
 from asyncsim.experiments.comparing import Comparison, Standing, compare
+from asyncsim.experiments.curves import Curve
 from asyncsim.experiments.intervals import Uncertain, fit_slope, mean_interval, paired_ratio
+from asyncsim.experiments.sweep_result import Sweep
+from asyncsim.experiments.sweeping import sweep
 
 __all__ = [
     "Comparison",
+    "Curve",
     "Standing",
+    "Sweep",
     "Uncertain",
     "compare",
     "fit_slope",
     "mean_interval",
     "paired_ratio",
+    "sweep",
 ]

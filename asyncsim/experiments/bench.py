@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
 class Bench:
     """Everything that an experiment's runs share; workers get it once.
 
-    A run on which one of the `required` metrics is not defined is an error.
+    A run that has none of the metrics, or lacks one of the `required`, is an error.
     """
 
     entries: Sequence[Entry]
@@ -85,8 +85,9 @@ class Bench:
         with self._blamed(task), warnings.catch_warnings(action="ignore", category=AsyncsimWarning):
             run = scenario.run(self.engine, keep="digest")
             losses = losses_of(run.result, scenario.source, self.metrics)
+            unscored = all(loss is None for loss in losses)
             for metric, loss in zip(self.metrics, losses, strict=True):
-                if loss is None and metric.name in self.required:
+                if loss is None and (unscored or metric.name in self.required):
                     raise InputError(why_undefined(metric, run.result, scenario.source))
         transcript = run.transcript
         assert isinstance(transcript.notes, _NoteMeter)

@@ -8,7 +8,7 @@ def aligned(lines: Sequence[str | Sequence[str]], align: str) -> str:
 
     Control characters are escaped, so that a name cannot steer the terminal.
     """
-    shown = [[_printable(cell) for cell in line] for line in lines if not isinstance(line, str)]
+    shown = [[printable(cell) for cell in line] for line in lines if not isinstance(line, str)]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     sides, rows = align.ljust(len(widths), "r"), iter(shown)
 
@@ -17,9 +17,10 @@ def aligned(lines: Sequence[str | Sequence[str]], align: str) -> str:
         return "  ".join(f"{cell:{'<' if side == 'l' else '>'}{w}}" for cell, w, side in cells)
 
     return "\n".join(
-        _printable(line) if isinstance(line, str) else next_row().rstrip() for line in lines
+        printable(line) if isinstance(line, str) else next_row().rstrip() for line in lines
     )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """Text with its control characters escaped."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -14,6 +14,8 @@ from asyncsim.estimates import Estimate
 from asyncsim.sources import BoundedSource, Discrete, Gaussian, Source
 
 Loss: TypeAlias = Callable[[Any, Any], float]
+STANDARD_LOSSES = ("wasserstein", "ks", "l1", "l2", "sup", "q0.5", "q0.9", "q0.99")
+"""What every sweep records."""
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _ALIASES = {"w1": "wasserstein", "median": "q0.5", "mise": "l2", "ise": "l2", "mse": "l2"}
 _TITLES = {

@@ -1,0 +1,243 @@
+"""The sweep table, format 1: a CSV file that only grows, a whole row at a time.
+
+docs/experiments.md specifies it. Every later release must go on reading it.
+"""
+
+import csv
+import io
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from asyncsim.errors import AsyncsimError, InputError
+from asyncsim.experiments.layout import printable
+from asyncsim.files import PathLike, check_outputs
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+_BEFORE_LOSSES = {
+    "format": int,
+    "label": str,
+    "protocol": str,
+    "options": str,
+    "scheduler": str,
+    "source": str,
+    "players": int,
+    "bits": int,
+    "repeat": int,
+    "seed": int,
+}
+_AFTER_LOSSES = {
+    "rounds": int,
+    "feedback_bits": int,
+    "unlimited": int,
+    "seconds": float,
+    "settings": str,
+    "faults": str,
+    "ball": str,
+    "warning": str,
+    "release": str,
+    "sweep_seed": int,
+    "protocol_id": str,
+    "source_id": str,
+    "cell": str,
+    "digest": str,
+}
+FIXED_COLUMNS = _BEFORE_LOSSES | _AFTER_LOSSES
+_MAY_BE_EMPTY = ("label", "source", "faults", "ball", "warning")
+_FORMULA = tuple("=+-@'")
+_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?"?format"?([,;\t])"?label"?[,;\t]')
+_WHOLE_ROW = re.compile(rb'[,;\t]"?[0-9a-f]{64}"?\r?\Z')
+_SYNC_SECONDS = 1.0
+
+
+def read_rows(path: PathLike) -> "pl.DataFrame":
+    """A table's finished rows. It may be read while a sweep adds to it."""
+    try:
+        with open(path, "rb") as file:
+            return _parsed(_finished(_contents(file, path)), path)
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(f"there is no sweep table at {path}") from None
+
+
+def loss_columns(rows: "pl.DataFrame") -> list[str]:
+    """The names of a table's losses."""
+    return [name for name in rows.columns if name not in FIXED_COLUMNS]
+
+
+class TableWriter:
+    """Appends rows, each in one write. `earlier` has the rows that were there already."""
+
+    def __init__(self, file: BinaryIO, path: PathLike | None, losses: Sequence[str]) -> None:
+        self._file, self._path = file, path or "the table"
+        self._columns = [*_BEFORE_LOSSES, *losses, *_AFTER_LOSSES]
+        self._synced = time.monotonic()
+        header = _line(self._columns)
+        start = file.read(len(header))
+        file.seek(0)
+        # Nothing, or no more than the start of a header whose writing was cut short.
+        fresh = len(start) < len(header) and header.startswith(start)
+        content = b"" if fresh else _finished(_contents(file, self._path))
+        self.earlier = _parsed(content or header, self._path)
+        if content:
+            self._check_same_form(content)
+        self._end = file.seek(len(content))
+        file.truncate(self._end)
+        if not content.endswith(b"\n"):
+            self._append(b"\n" if content else header)
+
+    def _check_same_form(self, content: bytes) -> None:
+        if _separator(content) != "," or self.earlier.columns != self._columns:
+            theirs = loss_columns(self.earlier)
+            same = theirs == [name for name in self._columns if name not in FIXED_COLUMNS]
+            cause = (
+                "it was saved with other separators or another order of columns"
+                if same
+                else f"its losses are {', '.join(theirs)}, and a table keeps its columns"
+            )
+            raise InputError(f"cannot add to {self._path}: {cause}; name another file")
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        """Write a row, whole or not at all."""
+        self._append(_line([row[name] for name in self._columns]))
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            self.sync()
+
+    def rows(self) -> "pl.DataFrame":
+        """All rows so far."""
+        self._file.seek(0)
+        return _parsed(self._file.read(), self._path)
+
+    def sync(self) -> None:
+        """Put the rows beyond the reach of a power cut."""
+        with suppress(io.UnsupportedOperation):  # a table in memory
+            os.fsync(self._file.fileno())
+        self._synced = time.monotonic()
+
+    def _append(self, line: bytes) -> None:
+        try:
+            written = 0
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError as error:
+            with suppress(OSError):  # or else the next sweep removes the torn row
+                self._file.truncate(self._end)
+            raise AsyncsimError(
+                f"cannot add to {self._path}: {error.strerror}. The rows so far are kept: make "
+                "room and run the same sweep again to do the rest"
+            ) from error
+        self._end += len(line)
+
+
+@contextmanager
+def open_table(path: PathLike | None, losses: Sequence[str]) -> Iterator[TableWriter]:
+    """The table at `path`, made if need be and locked against other sweeps; or one in memory."""
+    if path is None:
+        yield TableWriter(io.BytesIO(), None, losses)
+        return
+    check_outputs([path], [])
+    if Path(path).suffix.lower() in (".parquet", ".gz", ".xlsx", ".json", ".jsonl", ".npy"):
+        raise InputError(f"a sweep table is plain CSV, so name it .csv and not {Path(path).name}")
+    with open(path, "a+b", buffering=0) as file:
+        _lock(file, path)
+        file.seek(0)
+        table = TableWriter(file, path, losses)
+        yield table
+        table.sync()
+
+
+def _lock(file: BinaryIO, path: PathLike) -> None:
+    """Hold the file until it is closed or this process dies."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(2**31 - 2)  # a byte that readers do not reach: these locks are mandatory
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        raise InputError(f"another sweep is writing {path}: wait, or name another file") from None
+
+
+def _line(values: Sequence[Any]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(
+        _as_text(value) if isinstance(value, str) else value for value in values
+    )
+    return text.getvalue().encode()
+
+
+def _as_text(text: str) -> str:
+    """On one line, and never a spreadsheet's formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA) else text
+
+
+def _contents(file: BinaryIO, path: PathLike) -> bytes:
+    if not _HEADER.match(file.read(32)):
+        raise InputError(f"{path} is not a sweep table: those begin with the columns format, label")
+    file.seek(0)
+    return file.read()
+
+
+def _separator(content: bytes) -> str:
+    match = _HEADER.match(content)
+    assert match is not None
+    return match[1].decode()
+
+
+def _finished(content: bytes) -> bytes:
+    """Without a last row that was cut short. A whole one ends with its digest."""
+    end = content.rfind(b"\n") + 1
+    return content if not end or _WHOLE_ROW.search(content, end) else content[:end]
+
+
+def _parsed(content: bytes, path: PathLike) -> "pl.DataFrame":
+    import polars as pl
+
+    try:
+        text = pl.read_csv(content, separator=_separator(content), infer_schema=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+    text = text.rename(lambda name: name.removeprefix("'"))
+    text = text.with_row_index(" line", 2).filter(
+        pl.any_horizontal(pl.nth(*range(1, text.width + 1)).is_not_null())
+    )
+    lines = text.drop_in_place(" line")
+    newest = text["format"].cast(pl.Int64, strict=False).max()
+    if isinstance(newest, int) and newest > FORMAT:
+        raise InputError(f"{path} has rows of format {newest}, which needs a later asyncsim")
+    if missing := [name for name in FIXED_COLUMNS if name not in text.columns]:
+        raise InputError(f"{path} is damaged: it lacks the columns {', '.join(missing)}")
+    columns = []
+    for cells in text:
+        kind = FIXED_COLUMNS.get(cells.name, float)
+        if kind is str:
+            column = cells.str.strip_prefix("'").fill_null("")
+        elif kind is int:
+            column = cells.cast(pl.Int64, strict=False)
+        else:
+            column = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        wrong = column.is_null() & cells.is_not_null()
+        if cells.name in FIXED_COLUMNS and cells.name not in _MAY_BE_EMPTY:
+            wrong |= cells.is_null()
+        if (row := next(iter(wrong.arg_true()), None)) is not None:
+            raise InputError(
+                f"{path} is damaged at line {lines[row]}: its {cells.name} is "
+                f"{cells[row] or ''!r}; delete that line and a sweep will run it again"
+            )
+        columns.append(column)
+    # Tables may be joined end to end, and a row that two of them hold is still one run.
+    return pl.DataFrame(columns).unique(
+        ["cell", "sweep_seed", "repeat"], keep="first", maintain_order=True
+    )

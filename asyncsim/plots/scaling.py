@@ -1,0 +1,125 @@
+"""The figure of a sweep: risk against n or ℓ on logarithmic axes, a panel for each source."""
+
+import itertools
+import math
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asyncsim.errors import InputError
+from asyncsim.files import PathLike
+from asyncsim.plots.comparison import plain_ticks
+from asyncsim.plots.figure import COLOURS, new_figure, plain, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from asyncsim.experiments import Curve, Sweep
+
+MAX_PANELS = 36
+MAX_CURVES_IN_A_PANEL = 48
+_GREY = "#555555"
+_MARKERS = "os^Dv<>P"
+
+
+def plot_sweep(
+    sweep: "Sweep",
+    path: PathLike | None = None,
+    *,
+    metric: str | None = None,
+    x: str | None = None,
+    **theory: Any,
+) -> "Figure":
+    """The curves of `sweep.curves(metric, x, **theory)`, with 95% intervals and fitted slopes.
+
+    Where they are known, the paper's rate is dashed, at the height that fits the curve, and the
+    lower bound is dotted.
+    """
+    curves = sweep.curves(metric, x, **theory)
+    panels = {key: list(group) for key, group in itertools.groupby(curves, lambda c: c.source)}
+    most = max(map(len, panels.values()))
+    if len(panels) > MAX_PANELS or most > MAX_CURVES_IN_A_PANEL:
+        raise InputError(
+            f"a figure holds {MAX_PANELS} sources with {MAX_CURVES_IN_A_PANEL} curves each, and "
+            f"this has {len(panels)} with up to {most}: choose some with --protocol and --source"
+        )
+    columns = min(len(panels), 2 if len(panels) == 4 else 3)
+    size = (6.0, 3.9 + 0.18 * (most + 2))
+    figure, axes = new_figure(columns, math.ceil(len(panels) / columns), size)
+    for unused in axes[len(panels) :]:
+        unused.remove()
+    for panel, (source, group) in zip(axes, panels.items(), strict=False):
+        _draw(panel, group, _styles(curves))
+        panel.set_title(plain(textwrap.fill(source, 60)), fontsize=11)
+        panel.set_ylabel(plain(f"mean {sweep.metric(metric).title}"))
+    return save_figure(figure, path)
+
+
+def _styles(curves: list["Curve"]) -> dict[tuple[str, str], dict[str, str]]:
+    """A colour for each curve while they last; otherwise one for each protocol."""
+    pairs = list(dict.fromkeys((curve.label, curve.held) for curve in curves))
+    labels, helds = (list(dict.fromkeys(side)) for side in zip(*pairs, strict=True))
+    few = len(pairs) <= len(COLOURS) or len(labels) == 1
+    return {
+        (label, held): {
+            "color": COLOURS[(place if few else labels.index(label)) % len(COLOURS)],
+            "marker": _MARKERS[helds.index(held) % len(_MARKERS)],
+        }
+        for place, (label, held) in enumerate(pairs)
+    }
+
+
+def _draw(axes: Any, curves: list["Curve"], styles: dict[tuple[str, str], dict[str, str]]) -> None:
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import MaxNLocator
+
+    keys: list[tuple[Any, str]] = []
+    guides: dict[str, str] = {}
+    for curve in curves:
+        style = styles[curve.label, curve.held]
+        faint = {"color": style["color"], "linewidth": 1}
+        risks, lows, highs = np.array([point.risk for point in curve.points]).T
+        (line,) = axes.plot(curve.places, risks, markersize=4, **style)
+        axes.vlines(curve.places, lows, highs, color=style["color"], linewidth=1.5)
+        keys.append((line, _caption(curve)))
+        if curve.paper_slope is not None and (risks > 0).all():
+            rates = np.array(curve.paper_rates)
+            axes.plot(curve.places, rates * np.exp(np.log(risks / rates).mean()), "--", **faint)
+            guides["--"] = "the paper's rate, at a fitted height"
+        if any(bounds := curve.lower_bounds or ()):
+            hollow = {"color": _GREY, "marker": style["marker"], "mfc": "white", "markersize": 4}
+            axes.plot(curve.places, [b or math.nan for b in bounds], ":", linewidth=1, **hollow)
+            guides[":"] = "lower bound, for the worst density of the Besov ball"
+    if all(point.risk.value >= 0 for curve in curves for point in curve.points) and any(
+        point.risk.value > 0 for curve in curves for point in curve.points
+    ):
+        axes.set_yscale("log", nonpositive="mask")
+        plain_ticks(axes.yaxis)
+    if curves[0].x == "players":
+        axes.set(xscale="log", xlabel="players, n")
+    else:
+        axes.set_xlabel("bits for each player, ℓ")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    keys += [
+        (Line2D([], [], color=_GREY, ls=dashes, lw=1), text) for dashes, text in guides.items()
+    ]
+    below = {"loc": "upper left", "bbox_to_anchor": (0, 0), "borderaxespad": 0}
+    legend = axes.legend(*zip(*keys, strict=True), frameon=False, fontsize=8, **below)
+    legend.set_bbox_to_anchor((0, 0), _under(axes))
+
+
+def _under(axes: Any) -> Any:
+    """The axes' coordinates, moved down past their tick labels and title."""
+    from matplotlib.transforms import ScaledTranslation
+
+    return axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
+
+
+def _caption(curve: "Curve") -> str:
+    text = f"{curve.label[:200]}, {curve.held}"
+    if curve.slope is not None:
+        text += f": slope {curve.slope:.2f}"
+    if curve.paper_slope is not None:
+        text += f", paper {curve.paper_slope:.2f}"
+    return plain(textwrap.fill(text, 84))
