@@ -1,13 +1,19 @@
 """The settings and provenance of a run. They are stored with a transcript, outside its digest."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from asyncsim import checks, limits
+from asyncsim.domain import describe_domain, domain_from
+from asyncsim.errors import InputError
 from asyncsim.faults import Faults
-from asyncsim.model import Setting
+from asyncsim.model import Protocol, Scheduler, Setting
+from asyncsim.model.notes import freeze
+from asyncsim.schedulers import name_of
+from asyncsim.transcript.note_codec import is_storable
 
 
 @dataclass(frozen=True)
@@ -22,18 +28,117 @@ class Header:
     faults: Faults
     seed: int
     source: dict[str, Any]
+    built_in: bool = True
+    """False for a user's protocol, even if it has taken a built-in's name."""
+    exact_options: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The options that JSON would change, such as tuples and arrays, as they were."""
+    versions: dict[str, str] = field(default_factory=dict, compare=False)
+    """The software that first saved the transcript."""
+
+    @classmethod
+    def of(
+        cls,
+        protocol: Protocol,
+        setting: Setting,
+        scheduler: Scheduler,
+        faults: Faults,
+        seed: int,
+        source: dict[str, Any],
+    ) -> "Header":
+        """The header of a run of the prepared `protocol`."""
+        options = protocol.options()
+        return cls(
+            protocol.name,
+            as_json(options),
+            setting,
+            name_of(scheduler),
+            scheduler.public_coins,
+            faults,
+            seed,
+            source,
+            type(protocol).__module__.startswith("asyncsim.protocols."),
+            {
+                name: freeze(value)
+                for name, value in options.items()
+                if not _is_json(value) and is_storable(value)
+            },
+        )
+
+    @property
+    def from_devices(self) -> bool:
+        """Whether the bits come from a log, which cannot tell what a missing message held."""
+        return self.source.get("kind") == "log"
+
+    def describe(self) -> dict[str, Any]:
+        """The header as JSON data."""
+        return {
+            "protocol": self.protocol,
+            "built_in": self.built_in,
+            "options": self.options,
+            "players": self.setting.players,
+            "bits": self.setting.bits,
+            "domain": describe_domain(self.setting.domain),
+            "scheduler": self.scheduler,
+            "public_coins": self.public_coins,
+            "channel": dataclasses.asdict(self.faults),
+            "seed": self.seed,
+            "source": as_json(self.source),
+            "versions": self.versions,
+        }
+
+    @classmethod
+    def from_description(cls, data: dict[str, Any], exact_options: dict[str, Any]) -> "Header":
+        """The inverse of `describe`, for data that may hold anything."""
+        kinds = {"protocol": str, "scheduler": str, "options": dict, "source": dict}
+        for key, kind in (kinds | {"versions": dict}).items():
+            if not isinstance(data[key], kind):
+                raise InputError(f"{key} must be a {kind.__name__}")
+        faults = Faults(**data["channel"])
+        setting = Setting(
+            checks.whole("players", data["players"], 1, limits.MAX_PLAYERS),
+            checks.whole("bits", data["bits"], 1, limits.MAX_BITS),
+            domain_from(data["domain"]),
+            faults.flip,
+        )
+        below, above = data["source"].get("clipped_shares", (0, 0))
+        for share in (below, above):
+            checks.real("a clipped share", share, 0, 1)
+        return cls(
+            data["protocol"],
+            data["options"] | as_json(exact_options),
+            setting,
+            data["scheduler"],
+            checks.flag("public_coins", data["public_coins"]),
+            faults,
+            checks.whole("seed", data["seed"], 0),
+            data["source"],
+            checks.flag("built_in", data["built_in"]),
+            exact_options,
+            data["versions"],
+        )
+
+
+def _is_json(value: Any) -> bool:
+    if type(value) is list:
+        return all(map(_is_json, value))
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item) for key, item in value.items())
+    return value is None or type(value) in (bool, int, float, str)
 
 
 def as_json(value: Any) -> Any:
     """An option or figure as JSON data. Anything that is not data becomes its qualified name."""
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+        plain = value.dtype.kind in "biuU" or value.dtype.char in "efd"
+        return value.tolist() if plain else as_json(value.astype(str).tolist())
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
     if isinstance(value, dict):
         return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, range) or dataclasses.is_dataclass(value):
+    if isinstance(value, set | frozenset):
+        return [as_json(item) for item in sorted(value, key=repr)]
+    if isinstance(value, range | bytes | complex) or dataclasses.is_dataclass(value):
         return f"<{value!r}>"
     return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"

@@ -6,12 +6,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
 from asyncsim.arrays import Array, Ids, Ints, id_array
 from asyncsim.model import Wave
+from asyncsim.transcript.notes import Notes as Notes
 
 
 def canonical(ids: Ids) -> Ids:
@@ -114,19 +114,3 @@ class Layout:
             if not isinstance(ids, range):
                 digest.update(ids.astype(">u8").tobytes())
         return digest.digest()
-
-
-class Notes:
-    """The note of every wave. Waves that share one posted note store it once."""
-
-    def __init__(self) -> None:
-        self.first_waves: list[int] = []
-        self.values: list[Any] = []
-
-    def __getitem__(self, wave: int) -> Any:
-        return self.values[bisect_right(self.first_waves, wave) - 1]
-
-    def extend(self, first_wave: int, notes: list[Any]) -> None:
-        """Give each wave from `first_wave` on its note. The last holds until another is added."""
-        self.first_waves.extend(range(first_wave, first_wave + len(notes)))
-        self.values.extend(notes)

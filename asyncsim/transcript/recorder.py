@@ -1,7 +1,6 @@
 """Builds a transcript as a run goes, and lets players read back what is on the board so far."""
 
 import hashlib
-import struct
 
 import numpy as np
 
@@ -13,14 +12,10 @@ from asyncsim.model import Setting
 from asyncsim.traffic import NO_FAULTS, Traffic
 from asyncsim.transcript.blocks import BLOCK_MESSAGES, Block, BlockReader, Sealed, seal
 from asyncsim.transcript.header import Header
-from asyncsim.transcript.layout import Layout, Notes
+from asyncsim.transcript.layout import Layout
+from asyncsim.transcript.notes import Notes
+from asyncsim.transcript.record import Record, digest_of
 from asyncsim.transcript.transcript import Transcript
-
-
-def digest_of(setting: Setting, layout: Layout, checksums: bytes) -> str:
-    """The digest: n, ℓ, who spoke when, and `checksums`, the SHA-256 of all blocks' checksums."""
-    sizes = struct.pack(">2Q", setting.players, setting.bits)
-    return hashlib.sha256(b"asyncsim" + sizes + layout.checksum() + checksums).hexdigest()
 
 
 class _OpenBlock:
@@ -112,7 +107,7 @@ class Recorder:
             self._seal_open_block()
         digest = digest_of(self.setting, self.layout, self._checksums.digest())
         blocks = self._blocks if self._keep else None
-        return Transcript(header, self.layout, self.notes, blocks, digest, self._faults)
+        return Transcript(Record(header, self.layout, self.notes, blocks, digest, self._faults))
 
     def __getstate__(self) -> dict[str, object]:
         # A worker only reads, and a hash in progress cannot be pickled.

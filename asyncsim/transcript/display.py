@@ -1,0 +1,72 @@
+"""Messages in words, for a terminal and for a notebook."""
+
+import html
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from asyncsim.model import Message
+from asyncsim.traffic import Fate
+
+COLUMNS = ("message", "wave", "player", "offset", "bits", "fault")
+_LONGEST_VALUE = 70
+
+
+def bit_text(value: int, width: int) -> str:
+    """A message as zeros and ones."""
+    return format(value, f"0{width}b")
+
+
+def fate_text(message: Message) -> str:
+    """What the channel did to a message; empty if nothing."""
+    if message.delivered is None:
+        return message.fate.name.lower()
+    flipped = message.delivered != message.sent
+    return f"arrived as {bit_text(message.delivered, message.width)}" if flipped else ""
+
+
+def row_of(message: Message, from_devices: bool) -> list[str]:
+    """A message under `COLUMNS`. A log does not tell what a missing message held."""
+    unknown = from_devices and message.fate != Fate.DELIVERED
+    bits = "?" * message.width if unknown else bit_text(message.sent, message.width)
+    numbers = (message.index, message.wave, message.player, message.offset)
+    return [*map(str, numbers), bits, fate_text(message)]
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 wave" or "1,000 waves"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def one_line(value: Any) -> str:
+    """JSON data, short and with no control characters."""
+    plain = isinstance(value, str) and value.isprintable()
+    text = value if plain else json.dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+
+
+def as_text(title: str, rows: Sequence[Sequence[str]]) -> str:
+    """A title over aligned rows."""
+    table = _table(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    sides = [str.rjust] * 4 + [str.ljust] * 2
+    lines = (
+        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=False))
+        for row in table
+    )
+    return "\n".join([title, *map(str.rstrip, lines)])
+
+
+def as_html(title: str, rows: Sequence[Sequence[str]]) -> str:
+    """The same as a table for a notebook."""
+    lines = [
+        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        for tag, row in zip(["th", *["td"] * len(rows)], _table(rows), strict=False)
+    ]
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<pre>{html.escape(title)}</pre><table style="font-family:monospace">{body}</table>'
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    shown = len(COLUMNS) - all(not row[-1] for row in rows)
+    return [row[:shown] for row in (COLUMNS, *rows)] if rows else []
