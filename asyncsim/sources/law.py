@@ -88,8 +88,8 @@ class Law(BoundedSource):
             atoms = self.law.dist.xk + (self.law.support()[0] - self.law.dist.xk.min())
         else:
             centre = float(self.law.median())
-            first = max(low, float(self.law.support()[0]))
             last = min(high, float(self.law.support()[1]))
+            first = min(max(low, float(self.law.ppf(1e-15))), last)
             if last - first > _MAX_ATOMS:
                 raise InputError(
                     f"{self.name} takes over {_MAX_ATOMS:,} values from {first:g} to {last:g}: "
