@@ -1,0 +1,125 @@
+"""Hashing: the noninteractive estimate of a discrete law from public coins."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Array, Floats, Ints
+from asyncsim.coins import Coins
+from asyncsim.estimates import project_to_simplex
+from asyncsim.model import Board, Message, Players, Replies, Review, Setting
+from asyncsim.protocols.bit_flips import correctable_flip, unflipped
+from asyncsim.protocols.discrete.block_code import BlockCode
+from asyncsim.protocols.discrete.blocks import Blocks, appraise
+from asyncsim.protocols.discrete.hash_family import HashFamily, irreducible
+from asyncsim.protocols.discrete.shrinkage import posterior_means
+from asyncsim.protocols.one_wave import OneWave
+from asyncsim.schedulers import NonInteractive
+
+MAX_SYMBOLS = 2**20
+ESTIMATORS = ("project", "threshold", "bayes", "raw")
+# Weighing the keys equally adds about 1 / (messages a key) to the variance.
+_BALANCED_FROM = 16
+
+
+@dataclass(frozen=True)
+class Hashing(OneWave):
+    """Each player sends a public random hash of its symbol. The result is an array of k shares.
+
+    The noise is spread evenly over the symbols, so on a peaked law most of it can be cut away.
+    `estimator` says how: "project" takes the nearest probability vector; "threshold" zeroes what is
+    below √(2 ln k) deviations; "bayes" weighs the keys equally, learns a prior from all k shares
+    and projects the posterior means; "raw" is unbiased. If a symbol fits in ℓ bits it is sent.
+    """
+
+    name = "hashing"
+    scheduler = NonInteractive(public_coins=True)
+    referee_only = frozenset({"estimator"})
+
+    estimator: str = "project"
+
+    def __post_init__(self) -> None:
+        checks.choice("estimator", self.estimator, ESTIMATORS)
+
+    def prepare(self, setting: Setting) -> Self:
+        checks.whole("the number of symbols for hashing", setting.symbols, 1, MAX_SYMBOLS)
+        return self
+
+    def speak(self, players: Players) -> Array:
+        if (family := _family(players.setting)) is None:
+            return Blocks().speak(players)
+        return family.hash(family.keys(players.public, players.ids), players.x)
+
+    async def referee(self, board: Board) -> Floats:
+        if (family := _family(board.setting)) is None:
+            return await Blocks(project=self.estimator != "raw").referee(board)
+        count = partial(_count, family, board.public)
+        # Blocks of players that are long beside the table keep the cost of adding tables small.
+        tally = await board.tally(board.everyone, count, cut=max(1, family.cells // 8))
+        table = tally.counts.reshape(-1, 1 << family.bits)
+        law = self._estimate(family, table, correctable_flip(board))
+        board.report(hashed_bits=family.hashed, polynomial=irreducible(family.degree))
+        appraise(board, law, table.sum() / BlockCode.of(board.setting).blocks)
+        return law
+
+    def _estimate(self, family: HashFamily, table: Ints, flip: float) -> Floats:
+        by_key = table.sum(axis=1, keepdims=True)
+        if not (heard := int(by_key.sum())):
+            return np.full(family.symbols, 1 / family.symbols)
+        # Which keys the coins happened to favour is noise, and most of it on a very peaked law.
+        balanced = self.estimator == "bayes" and by_key.min() >= _BALANCED_FROM
+        shares = table / (by_key * len(by_key) if balanced else heard)
+        raw = family.decode(unflipped(shares, flip))
+        if self.estimator == "raw":
+            return raw
+        if self.estimator == "project":
+            return project_to_simplex(raw)
+        noise = _deviations(family, shares, heard, flip, project_to_simplex(raw) * balanced)
+        if self.estimator == "threshold":
+            return np.where(raw < math.sqrt(2 * math.log(family.symbols)) * noise, 0.0, raw)
+        return project_to_simplex(posterior_means(raw / noise) * noise)
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        if (family := _family(review.setting)) is None:
+            return Blocks().explain_all(messages, review)
+        keys = family.keys(review.public, np.array([m.player for m in messages], np.int64))
+        return [
+            f"key {key}: "
+            + ("did not arrive" if m.delivered is None else f"its symbol hashes to {m.delivered}")
+            for key, m in zip(keys.tolist(), messages, strict=True)
+        ]
+
+
+def _family(setting: Setting) -> HashFamily | None:
+    fits = setting.symbols <= 1 << setting.bits
+    return None if fits else HashFamily(setting.symbols, setting.bits)
+
+
+def _count(family: HashFamily, public: Coins, replies: Replies) -> Ints:
+    ids = replies.group if len(replies) == len(replies.group) else replies.ids
+    cells = family.keys(public, ids).astype(np.int64)
+    cells <<= family.bits
+    cells += replies.values
+    return np.bincount(cells, minlength=family.cells)
+
+
+def _deviations(
+    family: HashFamily, shares: Floats, heard: int, flip: float, cancelled: Floats
+) -> Floats:
+    """The noise on a rare symbol's raw share, which comes from those with the same clear bits.
+
+    Equal weights on the keys take away the square of each probability in `cancelled`.
+    """
+    classes = 1 << family.clear
+    own = np.arange(family.symbols) % classes
+    growth = (1 + (1 - 2 * flip) ** -2) / 2
+    mass = shares.reshape(-1, classes).sum(axis=0) * growth**family.bits
+    spread = np.maximum(mass - np.bincount(own, cancelled**2), 1 / heard)
+    spread *= 1 / ((1 << family.hashed) - 1) - 1 / (1 << family.degree)
+    noise: Floats = np.sqrt(spread / heard)[own]
+    return noise

@@ -1,0 +1,129 @@
+"""Localise and refine: a first round finds the likely symbols, and a second watches those more."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Array, Floats, Ints
+from asyncsim.errors import InputError
+from asyncsim.model import Board, Message, Players, Protocol, Replies, Review, Setting
+from asyncsim.protocols.bit_flips import correctable_flip
+from asyncsim.protocols.discrete.block_code import BlockCode
+from asyncsim.protocols.discrete.blocks import law_from_reports
+from asyncsim.schedulers import Rounds
+
+_MAX_SLOTS = 2**62
+
+
+@dataclass(frozen=True)
+class LocaliseRefine(Protocol):
+    """Two rounds with a squared error near (Σ√p)²/(n(2^ℓ - 1)); one round has k for (Σ√p)².
+
+    A share `first` of the players run `Blocks`. Each of the other m players has 2^ℓ - 1 slots: slot
+    t belongs to player t mod m. The note deals the slots out to the symbols, in runs in proportion
+    to √p. A player whose symbol holds its slot t sends 1 + t // m, and otherwise 0. The result is
+    an array of probabilities; `project` is as for `Blocks`.
+    """
+
+    name = "localise-refine"
+    scheduler = Rounds(2)
+    referee_only = frozenset({"project"})
+
+    first: float = 0.25
+    project: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "first", checks.real("first", self.first, 0, 1))
+        checks.flag("project", self.project)
+
+    def prepare(self, setting: Setting) -> Self:
+        code = self._opening(setting)
+        if (setting.players - code.players) * code.width >= _MAX_SLOTS:
+            raise InputError(f"{self.name} needs players × 2^ℓ below 2^62: use fewer of either")
+        return self
+
+    def _opening(self, setting: Setting) -> BlockCode:
+        """The first round. It has everyone if symbols fit in a message: nothing can be refined."""
+        whole = BlockCode.of(setting)
+        return (
+            whole if whole.fits else BlockCode.of(setting, max(1, int(self.first * whole.players)))
+        )
+
+    def _refiners(self, setting: Setting) -> range:
+        return range(self._opening(setting).players, setting.players)
+
+    def speak(self, players: Players) -> Array:
+        if players.note is None:
+            return self._opening(players.setting).encode(players)
+        group, edges = self._refiners(players.setting), players.note
+        slots = players.ids
+        slots -= group.start
+        laps = edges.take(players.x)
+        laps -= slots
+        laps += len(group) - 1
+        laps //= len(group)  # The first of its slots that is not before its symbol's run.
+        slots += laps * len(group)
+        messages: Array = laps.astype(np.min_scalar_type(1 << players.bits))
+        messages += 1
+        messages *= slots < edges[1:].take(players.x)
+        return messages
+
+    async def referee(self, board: Board) -> Floats:
+        code, group = self._opening(board.setting), self._refiners(board.setting)
+        reports, watchers = code.reports(await code.gather(board), correctable_flip(board))
+        if group:
+            # A quarter of a report keeps some watch on the symbols that nobody has named yet.
+            guess = (np.maximum(reports, 0) + 0.25) / np.where(watchers, watchers, code.symbols / 4)
+            edges = _deal(np.sqrt(guess), len(group), code.width)
+            tally = await board.tally(group, partial(_count, group), note=edges, cut=code.symbols)
+            reports = reports + tally.counts[0]
+            watchers = watchers + np.diff(tally.note) - tally.counts[1]
+            if board.setting.flip:
+                board.warn(
+                    f"{self.name} cannot undo flipped bits in its second round, so the estimate is "
+                    "biased towards the uniform law; blocks and hashing correct for them"
+                )
+        return law_from_reports(board, reports, watchers, self.project)
+
+    def explain(self, message: Message, review: Review) -> str:
+        if message.note is None:
+            return f"localise; {self._opening(review.setting).explain([message], review)[0]}"
+        if not message.delivered:
+            missing = message.delivered is None
+            return f"refine; {'did not arrive' if missing else 'none of the symbols it watches'}"
+        group = self._refiners(review.setting)
+        symbol = _named(group, message.note, message.player, message.delivered)
+        known = symbol < review.setting.symbols
+        return f"refine; {f'symbol {symbol}' if known else 'names no symbol; ignored'}"
+
+
+def _deal(weights: Floats, players: int, slots_each: int) -> Ints:
+    """The edges of the symbols' runs of slots: in proportion to `weights`, one a player at most."""
+    falling = np.sort(weights)[::-1]
+    tails = np.cumsum(falling[::-1])[::-1]
+    # The scale, if the j heaviest symbols are watched by everyone; the least j that works holds.
+    scales = (slots_each - np.arange(slots_each)) / tails[:slots_each]
+    scale = scales[np.argmax(scales * falling[:slots_each] <= 1)]
+    runs = (np.minimum(1, scale * weights) * players).astype(np.int64)
+    edges: Ints = np.minimum(np.append(0, np.cumsum(runs)), players * slots_each)
+    return edges
+
+
+def _named(group: range, edges: Ints, ids: Ints | int, values: Ints | int) -> Ints:
+    """The symbols that nonzero messages name; k for an empty slot."""
+    return np.searchsorted(edges[1:], (values - 1) * len(group) + ids - group.start, side="right")
+
+
+def _count(group: range, replies: Replies) -> Ints:
+    """For each symbol, its reports, and how many of its watchers were not heard."""
+    edges = replies.note
+    counts = np.zeros((2, len(edges) - 1), np.int64)
+    counts[0] = np.bincount(_named(group, edges, *replies.nonzero()), minlength=len(edges))[:-1]
+    if len(replies) < len(replies.group):
+        lost = replies.asked.compress(replies.lost) - group.start
+        laps, places = np.divmod(edges, len(group))
+        counts[1] = np.diff(laps * len(lost) + lost.searchsorted(places))
+    return counts

@@ -1,0 +1,7 @@
+"""One quantile: by noisy binary search over several rounds, or from a fixed grid in one."""
+
+from asyncsim.protocols.quantile.base import Quantile
+from asyncsim.protocols.quantile.grid import QuantileGrid
+from asyncsim.protocols.quantile.search import QuantileSearch
+
+__all__ = ["Quantile", "QuantileGrid", "QuantileSearch"]

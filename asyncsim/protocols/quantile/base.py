@@ -1,0 +1,69 @@
+"""What both quantile protocols share. A message counts the thresholds below the sample."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from asyncsim import checks
+from asyncsim.arrays import Floats
+from asyncsim.errors import InputError
+from asyncsim.estimates import in_clipped_mass
+from asyncsim.model import Board, Message, Protocol, Setting
+
+_FEW = 10
+"""With fewer samples than this beyond the quantile, their count says little."""
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """The `q`-quantile in the data's units; NaN if it lies in mass that the range clipped."""
+
+    q: float
+    value: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    def censored(self, below: float, above: float) -> Self:
+        """A copy with no value if `q` is within these lowest or highest shares of the data."""
+        unknown = in_clipped_mass(self.q, below, above)
+        return dataclasses.replace(self, value=math.nan) if unknown else self
+
+
+@dataclass(frozen=True)
+class QuantileProtocol(Protocol):
+    """Finds the least value whose distribution function reaches `q`."""
+
+    q: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "q", checks.real("q", self.q))
+        if not 0 < self.q < 1:
+            raise InputError(
+                f"q must lie strictly between 0 and 1, such as 0.99, not {self.q:g}; "
+                "the protocol `maximum` finds the largest sample"
+            )
+
+    @property
+    def _tail(self) -> float:
+        return min(self.q, 1 - self.q)
+
+    def _conclude(self, board: Board, unit: float, heard: int, groups: int) -> Quantile:
+        """The result, from a point of [0, 1] and messages that were spread over `groups`."""
+        if heard < (least := math.ceil(groups * _FEW / self._tail)):
+            board.warn(
+                f"too few players: {heard:,} were heard where the {self.q:g}-quantile needs "
+                f"{least:,} or more, so the estimate may be far off. Use more players or more bits."
+            )
+        return Quantile(self.q, float(board.setting.interval.from_unit(unit)))
+
+
+def cell_name(message: Message, thresholds: Floats, setting: Setting) -> str:
+    """Between which of its thresholds a message puts the sample, in the data's units."""
+    if (cell := message.delivered) is None:
+        return "did not arrive"
+    ends = setting.interval.from_unit(thresholds[max(0, cell - 1) : cell + 1])
+    if cell == 0:
+        return f"at most {ends[0]:.8g}"
+    return f"above {ends[0]:.8g}" + "".join(f", at most {end:.8g}" for end in ends[1:])

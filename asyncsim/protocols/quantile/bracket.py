@@ -1,0 +1,110 @@
+"""What a noisy binary search knows: a bracket around the quantile, and the rounds within it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from asyncsim.arrays import Floats
+
+_SURE = 4.0
+"""The log-likelihood ratio that moves an end of the bracket, on the word of every player."""
+_STEPS = np.linspace(0, 1, 33)
+
+
+@dataclass(frozen=True)
+class Round:
+    """The shares of samples at or below some rising thresholds, worth `weight` clean samples."""
+
+    thresholds: Floats
+    shares: Floats
+    weight: float
+
+
+@dataclass
+class Bracket:
+    """The `q`-quantile lies in [low, high]. `rounds` holds the thresholds still in doubt."""
+
+    q: float
+    players: int
+    low: float = 0.0
+    high: float = 1.0
+    low_share: float = 0.0
+    high_share: float = 1.0
+    rounds: list[Round] = field(default_factory=list)
+
+    def add(self, latest: Round) -> None:
+        """Move each end to the nearest threshold that is now surely on its side."""
+        self._keep([latest, *self.rounds])
+        if self.rounds:
+            points = np.unique(np.concatenate([r.thresholds for r in self.rounds]))
+            sure, shares = self._surely_past(points, 1)
+            if sure.any():
+                self.high, self.high_share = points[sure][0], shares[sure][0]
+            sure, shares = self._surely_past(points, -1)
+            if (sure := sure & (points < self.high)).any():
+                self.low, self.low_share = points[sure][-1], shares[sure][-1]
+            self._keep(self.rounds)
+
+    def _keep(self, rounds: list[Round]) -> None:
+        self.rounds = []
+        for r in rounds:
+            inside = (self.low < r.thresholds) & (r.thresholds < self.high)
+            if inside.any():
+                self.rounds.append(Round(r.thresholds[inside], r.shares[inside], r.weight))
+
+    def _surely_past(self, points: Floats, side: int) -> tuple[Floats, Floats]:
+        """Whether each point is surely above (1) or below (-1) the quantile, and its share.
+
+        The distribution function rises, so a round speaks for a point through its nearest threshold
+        on the quantile's side. The latest round is tried alone, then with ever more before it.
+        """
+        weights, sums = np.zeros((2, len(self.rounds), len(points)))
+        for row, r in enumerate(self.rounds):
+            if side > 0:
+                nearest = r.thresholds.searchsorted(points, "right") - 1
+            else:
+                nearest = r.thresholds.searchsorted(points)
+            weights[row] = r.weight * ((nearest >= 0) & (nearest < len(r.thresholds)))
+            sums[row] = weights[row] * r.shares.take(nearest, mode="clip")
+        weights = np.maximum(weights.cumsum(axis=0), 1e-9)
+        shares = np.clip(sums.cumsum(axis=0) / weights, 1e-300, 1 - 1e-16)
+        ratio = shares * np.log(shares / self.q) + (1 - shares) * np.log(
+            (1 - shares) / (1 - self.q)
+        )
+        # An end never moves back, and a wrong move on few samples would be a far one.
+        margin = weights * ratio * np.sign(side * (shares - self.q)) - np.log(
+            self.players / weights
+        )
+        best = margin.argmax(axis=0), np.arange(len(points))
+        return margin[best] > _SURE, shares[best]
+
+    def estimate(self) -> float:
+        """Where the rounds' distribution functions, averaged, reach `q`.
+
+        Each runs through its own shares and the bracket's ends, straight on the logit scale, on
+        which tails are about straight too.
+        """
+        rounds = self.rounds or [Round(np.zeros(0), np.zeros(0), self.players)]
+        least = 0.5 / max(1, sum(r.weight for r in rounds))
+        least = min(least, self.q / 2, (1 - self.q) / 2)
+        curves = []
+        for r in rounds:
+            shares = np.clip(np.r_[self.low_share, r.shares, self.high_share], least, 1 - least)
+            curves.append((np.r_[self.low, r.thresholds, self.high], np.log(shares / (1 - shares))))
+        low, high = self.low, self.high
+        for _ in range(3):
+            points = low + (high - low) * _STEPS
+            gaps = sum(
+                r.weight * (1 / (1 + np.exp(-np.interp(points, *curve))) - self.q)
+                for r, curve in zip(rounds, curves, strict=True)
+            )
+            step = int(np.clip(np.count_nonzero(gaps < 0), 1, len(points) - 1))
+            low, high = points[step - 1 : step + 1]
+        return float(np.interp(0, gaps[step - 1 : step + 1], [low, high]))
+
+    def thresholds(self, count: int) -> Floats:
+        """An odd number of thresholds to ask next: the best guess, and half on either side."""
+        # With nothing in doubt, bisect: that finds a jump, where interpolation would crawl.
+        centre = self.estimate() if self.rounds else (self.low + self.high) / 2
+        places = np.arange(1, count + 1) / (count + 1)
+        return np.interp(places, [0, 0.5, 1], [self.low, centre, self.high])

@@ -1,0 +1,93 @@
+"""A quantile from thresholds that are fixed in advance."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Array
+from asyncsim.model import Board, Message, Players, Review, Setting
+from asyncsim.protocols.bit_flips import correctable_flip, unflipped
+from asyncsim.protocols.quantile.base import Quantile, QuantileProtocol, cell_name
+from asyncsim.protocols.turn_counts import count_in_turn
+from asyncsim.schedulers import NonInteractive
+
+MAX_BITS = 16
+MAX_THRESHOLDS = 2**22
+
+
+@dataclass(frozen=True)
+class QuantileGrid(QuantileProtocol):
+    """`groups` combs of 2^ℓ - 1 thresholds interleave to an even grid. Player i has comb i mod G.
+
+    The referee fits a rising distribution function to the shares at the thresholds, and inverts it
+    at `q`. Few thresholds are near the quantile, so the error falls only as n^(-1/3) or a little
+    faster. The result is a `Quantile`. Players send at most 16 bits.
+    """
+
+    name = "quantile-grid"
+    scheduler = NonInteractive()
+    referee_only = frozenset({"q"})
+
+    groups: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.groups is not None:
+            object.__setattr__(self, "groups", checks.whole("groups", self.groups, 1))
+
+    def prepare(self, setting: Setting) -> Self:
+        _ = setting.interval
+        teeth = _teeth(setting)
+        # The spacing that balances interpolation against noise shrinks as (n·teeth)^(-1/3).
+        thresholds = round(2 * (setting.players * teeth) ** (1 / 3))
+        groups = self.groups or max(1, min(thresholds // teeth, setting.players))
+        checks.whole("groups × (2^ℓ - 1)", groups * teeth, 1, MAX_THRESHOLDS)
+        return dataclasses.replace(self, groups=groups)
+
+    def speak(self, players: Players) -> Array:
+        groups, teeth = self.groups, _teeth(players.setting)
+        assert groups is not None
+        # Threshold j of comb g is (j·G + g + 1) / (teeth·G + 1).
+        cells = np.ceil(players.x * (teeth * groups + 1)).astype(np.int64)
+        cells += players.lookup(np.arange(groups - 2, -2, -1))
+        cells //= groups
+        return np.clip(cells, 0, teeth, out=cells)
+
+    async def referee(self, board: Board) -> Quantile:
+        from scipy.optimize import isotonic_regression
+
+        groups, teeth = self.groups, _teeth(board.setting)
+        assert groups is not None
+        count, bits = partial(count_in_turn, groups), teeth.bit_length()
+        table = (await board.tally(board.everyone, count, bits=bits, cut=groups * teeth)).counts
+        below = unflipped(table, correctable_flip(board)).cumsum(axis=1)[:, :-1].T.ravel()
+        heard = np.tile(table.sum(axis=1), teeth)
+        (known,) = heard.nonzero()
+        points, shares = np.zeros(0), np.zeros(0)
+        if len(known):
+            weights = heard[known].astype(np.float64)
+            fit = isotonic_regression(below[known] / weights, weights=weights)
+            # Each flat stretch of the fit stands at its centre of mass, which makes the fit slope.
+            starts = fit.blocks[:-1]
+            points = np.add.reduceat((known + 1) * weights, starts) / fit.weights / (len(heard) + 1)
+            shares = np.clip(fit.x[starts], 0, 1)
+            # But the stretches at 0 and at 1 are empty range, and the data begins at their ends.
+            ends = (known[fit.blocks[1:] - 1] + 1) / (len(heard) + 1)
+            points = np.where(shares == 0, ends, points)
+            points = np.where(shares == 1, (known[starts] + 1) / (len(heard) + 1), points)
+        unit = np.interp(self.q, np.r_[0, shares, 1], np.r_[0, points, 1])
+        return self._conclude(board, float(unit), int(table.sum()), min(groups, 8))
+
+    def explain(self, message: Message, review: Review) -> str:
+        groups, teeth = self.groups, _teeth(review.setting)
+        assert groups is not None
+        comb = (np.arange(teeth) * groups + message.player % groups + 1) / (teeth * groups + 1)
+        return cell_name(message, comb, review.setting)
+
+
+def _teeth(setting: Setting) -> int:
+    return (1 << min(setting.bits, MAX_BITS)) - 1

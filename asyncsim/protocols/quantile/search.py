@@ -1,0 +1,92 @@
+"""A quantile by noisy binary search."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from asyncsim import checks
+from asyncsim.arrays import Array, Ints
+from asyncsim.model import Board, Message, Players, Replies, Review, Scheduler, Setting
+from asyncsim.protocols.bit_flips import correctable_flip, unflipped
+from asyncsim.protocols.quantile.base import Quantile, QuantileProtocol, cell_name
+from asyncsim.protocols.quantile.bracket import Bracket, Round
+from asyncsim.schedulers import Rounds
+
+MAX_BITS = 8
+MAX_ROUNDS = 200
+_HALVINGS = 40
+_FEW_THRESHOLDS = 15
+
+
+@dataclass(frozen=True)
+class QuantileSearch(QuantileProtocol):
+    """In each of `rounds` rounds, fresh players place their sample among 2^ℓ - 1 thresholds.
+
+    The thresholds, which are the note, divide a bracket around the `q`-quantile. It narrows when
+    the evidence is sure, so the search closes in on a jump as bisection does. Where the evidence
+    stays in doubt the rounds are pooled, and the error nears that of the quantile of all n samples.
+    The result is a `Quantile`. Players send at most 8 bits.
+    """
+
+    name = "quantile-search"
+
+    rounds: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rounds is not None:
+            object.__setattr__(self, "rounds", checks.whole("rounds", self.rounds, 1, MAX_ROUNDS))
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return Rounds(self.rounds or _HALVINGS)
+
+    def prepare(self, setting: Setting) -> Self:
+        _ = setting.interval
+        wanted = math.ceil(_HALVINGS / min(setting.bits, MAX_BITS))
+        rounds = self.rounds or max(1, min(wanted, int(setting.players * self._tail / 2)))
+        return dataclasses.replace(self, rounds=min(rounds, setting.players))
+
+    def speak(self, players: Players) -> Array:
+        thresholds = players.note
+        if len(thresholds) > _FEW_THRESHOLDS:
+            return np.searchsorted(thresholds, players.x)
+        cells = np.zeros(len(players), np.uint8)
+        for threshold in thresholds:
+            cells += (players.x > threshold).view(np.uint8)
+        return cells
+
+    def _groups(self, players: int) -> list[range]:
+        """Rounds grow, since the early ones are far from the quantile and say little about it."""
+        rounds = self.rounds
+        assert rounds is not None
+        least = min(players // rounds, math.ceil(min(8 / self._tail, players)))
+        spare = players - least * rounds
+        ends = [least * r + spare * r**3 // rounds**3 for r in range(rounds + 1)]
+        return [range(start, stop) for start, stop in pairwise(ends)]
+
+    async def referee(self, board: Board) -> Quantile:
+        bits, flip = min(board.bits, MAX_BITS), correctable_flip(board)
+        # Undoing flips adds up to this much variance to a share, beside the samples' q(1 - q).
+        noise = ((1 - 2 * flip) ** (-2 * bits) - 1) / 4
+        worth = 1 / (1 + noise / (self.q * (1 - self.q)))
+        bracket, total = Bracket(self.q, board.players * worth), 0
+        for group in self._groups(board.players):
+            note = bracket.thresholds((1 << bits) - 1)
+            tally = await board.tally(group, _count, note=note, bits=bits)
+            if heard := int(tally.counts.sum()):
+                shares = unflipped(tally.counts, flip).cumsum()[:-1] / heard
+                bracket.add(Round(np.asarray(tally.note), shares, heard * worth))
+                total += heard
+        return self._conclude(board, bracket.estimate(), total, -(-8 // bits))
+
+    def explain(self, message: Message, review: Review) -> str:
+        return cell_name(message, np.asarray(message.note), review.setting)
+
+
+def _count(replies: Replies) -> Ints:
+    return np.bincount(replies.values, minlength=1 << replies.bits)
