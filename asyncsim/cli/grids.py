@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from asyncsim.cli import parsing
+from asyncsim.cli.options import SourceOptions
 from asyncsim.errors import InputError
 
 BitCounts = Annotated[
@@ -59,6 +60,14 @@ class ProtocolOptions:
         from asyncsim.cli.loading import protocol_file
 
         return [protocol_file(_parts(spec)[0]) for spec in specs(self.protocols)]
+
+    def typed_names(self) -> dict[str, str]:
+        """FILE.py:Class by the class's own name, where only one protocol has that name."""
+        from asyncsim.cli.loading import protocol_class
+
+        typed = {_parts(spec)[0] for spec in specs(self.protocols)}
+        names = {text: protocol_class(text).name for text in typed}
+        return {name: text for text, name in names.items() if [*names.values()].count(name) == 1}
 
     def load(self, *default: str) -> dict[str, Any]:
         """The keywords `protocols`, `options` and `schedulers` of an experiment."""
@@ -156,6 +165,15 @@ def specs(texts: list[str] | None) -> list[str]:
         elif part:
             found.append(part)
     return found
+
+
+def load_source(source: SourceOptions) -> Any:
+    """The source; but a hard instance stays text, to be built for each n and ℓ."""
+    from asyncsim.lower_bounds import INSTANCE_KINDS
+
+    hard = (source.density or "").partition(":")[0] in INSTANCE_KINDS
+    alone = source == SourceOptions(density=source.density)
+    return source.density if hard and alone else source.load(1, 1)
 
 
 def metric_file(text: str | None) -> Path | None:

@@ -3,12 +3,15 @@
 from asyncsim.experiments.comparing import Comparison, Standing, compare
 from asyncsim.experiments.curves import Curve
 from asyncsim.experiments.intervals import Uncertain, fit_slope, mean_interval, paired_ratio
+from asyncsim.experiments.planning import Need, Plan, plan
 from asyncsim.experiments.sweep_result import Sweep
 from asyncsim.experiments.sweeping import sweep
 
 __all__ = [
     "Comparison",
     "Curve",
+    "Need",
+    "Plan",
     "Standing",
     "Sweep",
     "Uncertain",
@@ -16,5 +19,6 @@ __all__ = [
     "fit_slope",
     "mean_interval",
     "paired_ratio",
+    "plan",
     "sweep",
 ]

@@ -19,7 +19,7 @@ from asyncsim.faults import Faults
 from asyncsim.rules import Game
 from asyncsim.rules.world import World
 from asyncsim.scenario import Keep, Scenario
-from asyncsim.transcript.layout import Notes
+from asyncsim.transcript.notes import Notes
 
 MAX_RUNS = 10**6
 """The most runs that one call may ask for."""

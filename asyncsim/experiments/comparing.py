@@ -17,12 +17,12 @@ from asyncsim.experiments.bench import Bench, Outcome, Task, check_run_count, wa
 from asyncsim.experiments.crew import hire, split_engine
 from asyncsim.experiments.entries import Contenders, Entry, Schedulers
 from asyncsim.experiments.intervals import CONFIDENCE, Uncertain, mean_interval, paired_ratio
-from asyncsim.experiments.layout import aligned
 from asyncsim.experiments.metrics import Loss, Metric, as_metric, default_metric
 from asyncsim.experiments.supplies import as_supply
 from asyncsim.experiments.trials import as_seed
 from asyncsim.faults import Faults
 from asyncsim.sources import BoundedSource
+from asyncsim.text import aligned
 from asyncsim.transcript.header import as_json
 
 

@@ -282,11 +282,11 @@ _unpacked: list[tuple[str, Bench | None]] = [("", None)]
 
 
 def _on_dask(token: str, parcel: bytes, batch: bytes) -> list[Outcome]:
-    from asyncsim.engines.dask import _freed_memory_kept
+    from asyncsim.engines.dask import freed_memory_kept
 
     known, bench = _unpacked[0]
     if known != token or bench is None:
         bench = pickle.loads(parcel)
         _unpacked[0] = token, bench
-    with _freed_memory_kept():
+    with freed_memory_kept():
         return [bench(task) for task in pickle.loads(batch)]

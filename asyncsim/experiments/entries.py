@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from asyncsim import protocols
+from asyncsim import checks, protocols
 from asyncsim.errors import InputError
 from asyncsim.experiments.metrics import Metric
 from asyncsim.model import Protocol, Scheduler
@@ -49,6 +49,14 @@ def listed(values: Any) -> list[Any]:
     """A collection's items; anything else, text too, as a list of one."""
     many = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
     return list(values) if many else [values]
+
+
+def whole_numbers(name: str, values: Any) -> list[int]:
+    """One positive whole number or several, distinct and rising."""
+    found = sorted({checks.whole(name, value, 1) for value in listed(values)})
+    if not found:
+        raise InputError(f"give at least one value of {name}")
+    return found
 
 
 def as_entries(

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from asyncsim.engines.shipping import _is_installed
+from asyncsim.engines.shipping import is_installed
 from asyncsim.sources import Source
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
@@ -90,7 +90,7 @@ class _Walker:
         package = _package(thing)
         if package in self._own:
             return True
-        return package not in sys.stdlib_module_names and not (file and _is_installed(file))
+        return package not in sys.stdlib_module_names and not (file and is_installed(file))
 
     def _class(self, kind: type) -> Iterator[object]:
         yield kind.__name__
@@ -153,7 +153,7 @@ def _text_of_module(name: str) -> bytes:
     """A user's module that a function imports when called, and that may not be loaded yet."""
     with suppress(ImportError, ValueError, OSError):
         spec = importlib.util.find_spec(name)
-        if spec and spec.has_location and spec.origin and not _is_installed(spec.origin):
+        if spec and spec.has_location and spec.origin and not is_installed(spec.origin):
             return Path(spec.origin).read_bytes()
     return b""
 

@@ -8,12 +8,12 @@ from asyncsim import checks
 from asyncsim.errors import InputError
 from asyncsim.experiments.curves import Curve, curves_of
 from asyncsim.experiments.intervals import CONFIDENCE
-from asyncsim.experiments.layout import aligned
 from asyncsim.experiments.metrics import STANDARD_LOSSES, Metric, as_metric
 from asyncsim.experiments.sweep_table import loss_columns, read_rows
 from asyncsim.files import PathLike
 from asyncsim.lower_bounds import Ball
 from asyncsim.lower_bounds.parameters import check_smoothness
+from asyncsim.text import aligned
 
 if TYPE_CHECKING:
     import polars as pl

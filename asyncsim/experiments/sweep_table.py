@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from asyncsim.errors import AsyncsimError, InputError
-from asyncsim.experiments.layout import printable
 from asyncsim.files import PathLike, check_outputs
+from asyncsim.text import printable
 
 if TYPE_CHECKING:
     import polars as pl

@@ -20,7 +20,7 @@ from asyncsim.experiments.entries import (
     Schedulers,
     as_entries,
     changed_options,
-    listed,
+    whole_numbers,
 )
 from asyncsim.experiments.identity import content_id
 from asyncsim.experiments.metrics import STANDARD_LOSSES, Loss, Metric, as_metric, as_metrics
@@ -67,7 +67,7 @@ def sweep(
     """
     repeats, seed = checks.whole("repeats", repeats, 1), checks.whole("seed", seed, 0, 2**53)
     entries, supplies = as_entries(protocols, options, schedulers), as_supplies(sources)
-    sizes = [_axis("players", players), _axis("bits", bits)]
+    sizes = [whole_numbers("players", players), whole_numbers("bits", bits)]
     if not supplies:
         raise InputError("give at least one source")
     check_run_count(len(entries) * len(supplies) * len(sizes[0]) * len(sizes[1]) * repeats)
@@ -100,13 +100,6 @@ def sweep(
         rows = _of_grid(table, cells, seed, repeats)
     warn_once(notices + [f"{label}, in some cells: {text}" for label, text in warned.items()])
     return Sweep(rows, None if out is None else Path(out), len(tasks))
-
-
-def _axis(name: str, values: Any) -> list[int]:
-    found = sorted({checks.whole(name, value, 1) for value in listed(values)})
-    if not found:
-        raise InputError(f"give at least one value of {name}")
-    return found
 
 
 def _losses(asked: list[Metric]) -> list[Metric]:

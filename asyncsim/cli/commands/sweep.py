@@ -29,17 +29,13 @@ class _Sources(options.SourceOptions):
     ] = None
 
     def load_all(self) -> list[Any]:
-        from asyncsim.lower_bounds import INSTANCE_KINDS
-
         if not self.density and not self.data:
             raise InputError("give a source: --density NAME or --data FILE")
         given = dataclasses.asdict(self) | {"density": None}
         found: list[Any] = []
         for spec in grids.specs(self.density):
             alone = options.SourceOptions(**({} if self.data else given) | {"density": spec})
-            # A hard instance stays text, to be built for each n and ℓ.
-            hard = spec.partition(":")[0] in INSTANCE_KINDS
-            found.append(spec if hard else alone.load(1, 1))
+            found.append(grids.load_source(alone))
         for file in self.data or ():
             for column in self.column or [None]:
                 source = options.SourceOptions(**given | {"data": file, "column": column}).load(

@@ -1,0 +1,57 @@
+"""Errors that no number of players removes: due to the range, to atoms or to a file's size."""
+
+import numpy as np
+
+from asyncsim.experiments.metrics import Metric
+from asyncsim.sources import BoundedSource, Empirical, Source
+
+_RESAMPLES = 200
+_MOST_STEPS = 4096
+
+
+def why_unreachable(source: Source, metric: Metric, target: float) -> str | None:
+    """Why no protocol can meet the target, where that is certain without a run."""
+    if metric.own is not None or not isinstance(source, BoundedSource):
+        return None
+    span = f"the range {source.domain.low:g} to {source.domain.high:g}"
+    if metric.level is not None and source.censors(metric.level):
+        return (
+            f"the {metric.level:g} quantile, {source.quantile(metric.level):g}, lies outside "
+            f"{span}: widen the range"
+        )
+    if metric.name == "wasserstein" and target <= source.clipped_distance:
+        return (
+            f"clipping to {span} alone moves the data by {source.clipped_distance:.3g} on "
+            "average: widen the range"
+        )
+    if metric.name == "ks":
+        truth = source.truth
+        # A continuous distribution function can halve a jump, except one at an end of the range.
+        inner = (truth.starts[1:] - truth.ends[:-1]).max(initial=0) / 2
+        if target <= (floor := max(inner, truth.starts[0], 1 - truth.ends[-1])):
+            return (
+                f"so many values of {source.name} are equal that every density is at least "
+                f"{floor:.3g} from it in this distance: use wasserstein or a quantile's error"
+            )
+    return None
+
+
+def own_error(source: Source, metric: Metric, seed: int) -> float | None:
+    """How far a column may itself lie from its population: the bootstrap's 90th percentile."""
+    known = metric.level is not None or metric.name in ("wasserstein", "ks")
+    if not isinstance(source, Empirical) or metric.own is not None or not known:
+        return None
+    values, rows, random = source.values, source.used, np.random.default_rng(seed)
+    if metric.level is not None:
+        # The k-th smallest of n uniform draws has a beta law.
+        rank = min(max(1, int(np.ceil(metric.level * rows))), rows)
+        resampled = source.quantile(random.beta(rank, rows + 1 - rank, 10 * _RESAMPLES))
+        return float(np.quantile(np.abs(resampled - source.quantile(metric.level)), 0.9))
+    # Steps are closer in the tails, where values are far apart.
+    places = np.sin(np.linspace(0, np.pi / 2, _MOST_STEPS)) ** 2 * (rows - 1)
+    steps = np.unique(values[np.rint(places).astype(np.int64)])
+    shares = source.cdf(steps)
+    counts = random.multinomial(rows, np.diff(shares, prepend=0), _RESAMPLES)
+    gaps = np.abs(counts.cumsum(axis=1) / rows - shares)
+    errors = gaps.max(axis=1) if metric.name == "ks" else gaps[:, :-1] @ np.diff(steps)
+    return float(np.quantile(errors, 0.9))

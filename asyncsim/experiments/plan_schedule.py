@@ -1,0 +1,189 @@
+"""Sharing a plan's time among its searches: most for the one that will be recommended.
+
+Each search's runs and seeds follow from its own losses, so the clock changes a plan only when the
+time limit cuts it short.
+"""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from asyncsim.coins import derive_seed
+from asyncsim.experiments.bench import Outcome, Task
+from asyncsim.experiments.crew import Crew
+from asyncsim.experiments.plan_search import Search, Step
+
+# Runs near the answer, and fresh runs to confirm it: for any row, and for the recommendation.
+_NEAR, _FRESH = 10, 20
+_NEAR_IF_BEST, _FRESH_IF_BEST = 30, 60
+_LOCATING_SHARE = 0.4
+_CLOSE = 3.0  # a first guess this many times the best may still turn out the best
+TIE = 1.15
+"""Answers closer than this are within the search's noise."""
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A protocol, by its place on the bench, at one ℓ."""
+
+    entry: int
+    bits: int
+    name: str
+    search: Search
+    outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
+    started: int = 0
+    scrutinised: bool = False
+    too_slow: bool = False
+
+    @property
+    def in_play(self) -> bool:
+        return bool(self.outcomes) and not (self.search.beyond_reach or self.too_slow)
+
+    def seconds(self) -> float:
+        """What a run at the present answer is likely to cost, from runs of a like size."""
+        here = self.search.players
+        nearest = min(self.outcomes, key=lambda n: max(n / here, here / n))
+        least = min(run.seconds for runs in self.outcomes.values() for run in runs)
+        usual = statistics.median_low(run.seconds for run in self.outcomes[nearest])
+        return least + (usual - least) * here / nearest
+
+
+class Schedule:
+    """Drives the candidates' searches on a crew, for at most about `seconds`."""
+
+    def __init__(
+        self,
+        candidates: list[Candidate],
+        crew: Crew,
+        target: float,
+        seed: int,
+        seconds: float,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        self._candidates, self._crew, self._target, self._seed = candidates, crew, target, seed
+        self._seconds, self._end = seconds, time.monotonic() + seconds
+        self._progress = progress
+        self.runs = 0
+        self.cut_short = False
+
+    def complete(self) -> Candidate | None:
+        """Do the work. Returns the candidate to recommend, if any was confirmed."""
+        everyone = self._candidates
+        early = self._end - (1 - _LOCATING_SHARE) * self._seconds
+        self._drive({c: c.search.locate() for c in everyone}, early)
+        fewest = min(map(_players, self._in_play()), default=0)
+        close = [c for c in self._in_play() if _players(c) <= _CLOSE * fewest]
+        self._drive({c: c.search.refine(_NEAR) for c in close}, early)
+        if self.cut_short:  # have some answer, whatever happens next
+            self._confirm(sorted(self._in_play(), key=Candidate.seconds)[:1])
+        self._scrutinise_the_best()
+        budgets = {c.bits for c in self._in_play()}
+        self._confirm(min(self._in_play(bits), key=_players) for bits in sorted(budgets))
+        self._confirm(self._in_play())
+        self._scrutinise_the_best()
+        rest = [c for c in self._in_play() if c.search.confirmation is None]
+        self._drive({c: c.search.refine(_NEAR) for c in rest}, self._end)
+        confirmed = [c for c in everyone if c.search.confirmation]
+        return min(confirmed, key=_standing, default=None)
+
+    def _in_play(self, bits: int | None = None) -> list[Candidate]:
+        return [c for c in self._candidates if c.in_play and bits in (None, c.bits)]
+
+    def _affordable(self, candidate: Candidate) -> float:
+        """How many of its runs fit into the time that is left."""
+        return (self._end - time.monotonic()) * self._crew.size / candidate.seconds()
+
+    def _scrutinise_the_best(self) -> None:
+        passed_over: set[Candidate] = set()
+        while rivals := [c for c in self._in_play() if c not in passed_over]:
+            best = min(rivals, key=_standing)
+            if best.scrutinised:
+                return
+            runs = self._affordable(best) / 1.25  # with room for a confirmation that fails
+            full = runs >= _NEAR_IF_BEST + _FRESH_IF_BEST
+            self.cut_short |= not full
+            if not full and (runs < _FRESH or best.search.confirmation):
+                passed_over.add(best)
+                continue
+            best.scrutinised = True
+            near, fresh = _NEAR_IF_BEST, _FRESH_IF_BEST
+            if not full:
+                near, fresh = _NEAR, _FRESH * (2 if runs >= 2.5 * _FRESH else 1)
+            self._drive({best: _confirmed(best.search, near, fresh)}, self._end)
+
+    def _confirm(self, candidates: Iterable[Candidate]) -> None:
+        """Confirm as many of them as there is time for, the quickest first."""
+        steps, share = {}, 0.0
+        for candidate in sorted(candidates, key=Candidate.seconds):
+            if candidate.search.confirmation is None:
+                share += _FRESH / max(self._affordable(candidate), 1e-9)
+                if share > 1:
+                    self.cut_short = True
+                    break
+                steps[candidate] = _confirmed(candidate.search, _NEAR, _FRESH)
+        self._drive(steps, self._end)
+
+    def _drive(self, steps: dict[Candidate, Step], until: float) -> None:
+        """Advance the steps side by side, until all have ended or the time has come."""
+        while steps:
+            owners: dict[Task, Candidate] = {}
+            for candidate, step in list(steps.items()):
+                request = next(step, None)
+                if request is None or self._is_too_slow(candidate):
+                    del steps[candidate]
+                    continue
+                for repeat in range(candidate.started, candidate.started + request[1]):
+                    seed = derive_seed(self._seed, "plan", candidate.name, candidate.bits, repeat)
+                    owners[Task(candidate.entry, 0, request[0], candidate.bits, repeat, seed)] = (
+                        candidate
+                    )
+                candidate.started += request[1]
+            found = self._run(owners, until)
+            for task, candidate in owners.items():
+                if task in found:
+                    loss = found[task].losses[0]
+                    assert loss is not None
+                    candidate.outcomes[task.players].append(found[task])
+                    candidate.search.add(task.players, loss / self._target)
+            if len(found) < len(owners):
+                self.cut_short = True
+                return
+
+    def _is_too_slow(self, candidate: Candidate) -> bool:
+        """Whether even the whole time would not confirm it."""
+        if candidate.outcomes and candidate.seconds() * _FRESH > self._seconds * self._crew.size:
+            candidate.too_slow = self.cut_short = True
+        return candidate.too_slow
+
+    def _run(self, tasks: Iterable[Task], until: float) -> dict[Task, Outcome]:
+        found: dict[Task, Outcome] = {}
+        usual = len(self._candidates) * (8 + _NEAR + _FRESH) + _NEAR_IF_BEST + _FRESH_IF_BEST
+
+        def deliver(task: Task, outcome: Outcome) -> None:
+            found[task] = outcome._replace(settings={})
+            self.runs += 1
+            if self._progress is not None:
+                self._progress(self.runs, max(usual, self.runs + _FRESH))
+
+        self._crew.run(tasks, deliver, until)
+        return found
+
+
+def _confirmed(search: Search, near: int, fresh: int) -> Step:
+    if not search.located:
+        yield from search.locate()
+    if not search.beyond_reach:
+        yield from search.refine(near)
+        yield from search.confirm(fresh)
+
+
+def _players(candidate: Candidate) -> int:
+    return candidate.search.answer
+
+
+def _standing(candidate: Candidate) -> tuple[float, int, int]:
+    """Fewest players first; in a tie the better tested, then fewer bits, then the order given."""
+    players = candidate.search.answer / (TIE if candidate.scrutinised else 1)
+    return players, candidate.bits, candidate.entry

@@ -1,0 +1,243 @@
+"""`plan`: how many players a target needs, found by simulation."""
+
+import dataclasses
+import statistics
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from asyncsim import checks, limits
+from asyncsim.engines import Engine
+from asyncsim.errors import InputError
+from asyncsim.experiments.bench import Bench, Task, check_run_count, warn_once
+from asyncsim.experiments.crew import hire, split_engine
+from asyncsim.experiments.entries import (
+    Contenders,
+    Entry,
+    Schedulers,
+    as_entries,
+    changed_options,
+    whole_numbers,
+)
+from asyncsim.experiments.metrics import Loss, Metric, as_metric
+from asyncsim.experiments.plan_floors import own_error, why_unreachable
+from asyncsim.experiments.plan_schedule import Candidate, Schedule
+from asyncsim.experiments.plan_search import Search
+from asyncsim.experiments.supplies import as_supply
+from asyncsim.experiments.trials import as_seed
+from asyncsim.faults import Faults
+from asyncsim.schedulers import name_of
+from asyncsim.sources import BoundedSource
+from asyncsim.text import aligned
+
+DEFAULT_PROTOCOLS = ("likelihood", "adaptive", "histogram")
+
+
+@dataclass(frozen=True)
+class Need:
+    """The players that one protocol needs at one ℓ.
+
+    `status` is "confirmed", if the target `held` in at least 19 of 20 of the `runs` fresh runs;
+    "unconfirmed", if time ran out before those; "unreachable", if the most players allowed were too
+    few; or "out of time". The last two have no `players`. `error` is the median loss with `tried`
+    players, the nearest number to the answer that was run.
+    """
+
+    label: str
+    protocol: str
+    options: dict[str, Any]
+    scheduler: str | None
+    bits: int
+    status: str
+    players: int | None = None
+    held: int = 0
+    runs: int = 0
+    tried: int | None = None
+    error: float | None = None
+    rounds: int | None = None
+    feedback_bits: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `plan` found. Without a `recommended` row, `reason` says why. Print it for the table.
+
+    `data_error` is how far a column may itself lie from its population, in the metric's units.
+    `cut_short` is true if the time limit saved any runs; if not, the seed decides the whole plan.
+    """
+
+    recommended: Need | None
+    reason: str | None
+    rows: tuple[Need, ...]
+    metric: Metric
+    target: float
+    source: str
+    data_error: float | None
+    seed: int
+    runs: int
+    cut_short: bool
+    warnings: tuple[str, ...]
+
+    @property
+    def finer_than_data(self) -> bool:
+        """Whether the target is finer than the column's own rows can support."""
+        return self.data_error is not None and self.target < self.data_error
+
+    def describe(self) -> dict[str, Any]:
+        """The plan as JSON data."""
+        plain = dataclasses.asdict(dataclasses.replace(self, metric=Metric(self.metric.name)))
+        return plain | {"metric": self.metric.name, "finer_than_data": self.finer_than_data}
+
+    def __str__(self) -> str:
+        goal = (
+            f"{self.source}: {self.metric.title} at most {self.target:g} in 9 runs of 10; "
+            f"{self.runs:,} runs, seed {self.seed}"
+        )
+        header = [
+            "protocol",
+            "bits",
+            "players",
+            "held in",
+            "median error",
+            "rounds",
+            "feedback bits",
+        ]
+        table = [header, *map(_line, self.rows), ""] if self.rows else []
+        verdict = f"no recommendation: {self.reason}"
+        if best := self.recommended:
+            verdict = (
+                f"recommended: {best.players:,} players with {best.bits} "
+                f"bit{'s' * (best.bits > 1)} each, running {best.label}"
+            )
+        return aligned([goal, "", *table, verdict], "l")
+
+
+def plan(
+    source: Any,
+    bits: int | Iterable[int],
+    metric: str | Loss,
+    target: float,
+    *,
+    protocols: Contenders | None = None,
+    options: Mapping[str, Any] | None = None,
+    schedulers: Schedulers = None,
+    faults: Faults | None = None,
+    seed: int | None = None,
+    max_players: float = 10**8,
+    time_limit: float = 100,
+    engine: Engine | str | None = None,
+    workers: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Plan:
+    """The players with which the loss is at most `target` in 9 runs of 10, for each ℓ and protocol.
+
+    Arguments are as for `compare`. The candidates are by default `likelihood`, `adaptive` and
+    `histogram`. The recommendation is the confirmed row with the fewest players. No run starts
+    after `time_limit` seconds, and the recommendation has first call on them.
+    """
+    measure, seed = as_metric(metric), as_seed(seed)
+    if (target := checks.real("the target", target)) <= 0:
+        raise InputError(f"the target must be above zero, not {target:g}")
+    most = checks.whole("max_players", max_players, 1, limits.MAX_PLAYERS)
+    seconds = checks.real("time_limit", time_limit, 1)
+    budgets, supply = whole_numbers("bits", bits), as_supply(source)
+    first = Search(most).players
+    example = supply.get(first, budgets[0])
+    if not protocols and not isinstance(example, BoundedSource):
+        raise InputError(f"{supply.name} is not on an interval: name the protocols to try")
+    entries = as_entries(protocols or DEFAULT_PROTOCOLS, options, schedulers, measure)
+    check_run_count(100 * len(entries) * len(budgets))
+    single, cluster = split_engine(engine)
+    bench = Bench(entries, [supply], [measure], frozenset([measure.name]), faults, single)
+    # A loss that is an r-th power falls about r times as fast as a distance.
+    exponent = 0.5 if measure.power is None else 0.35 * measure.power
+    candidates = [
+        Candidate(index, width, entry.label, Search(most, exponent))
+        for width in budgets
+        for index, entry in enumerate(entries)
+    ]
+    for candidate in candidates:
+        bench.check(Task(candidate.entry, 0, first, candidate.bits, 0, 0))
+
+    rows: dict[Candidate, Need] = {}
+    best, runs, cut_short = None, 0, False
+    if certain := why_unreachable(example, measure, target):
+        reason: str | None = f"the target is unreachable: {certain}"
+    else:
+        with hire(bench, workers, cluster) as crew:
+            schedule = Schedule(candidates, crew, target, seed, seconds, progress)
+            chosen = schedule.complete()
+        rows = {c: _need(c, entries[c.entry], target) for c in candidates}
+        best, runs, cut_short = chosen and rows[chosen], schedule.runs, schedule.cut_short
+        reason = None if best else _why_none(list(rows.values()), most, seconds)
+
+    notices = example.warnings(best.players or 1 if best else 1)
+    data_error = own_error(example, measure, seed)
+    if data_error is not None and target < data_error:
+        notices.append(
+            f"the target is finer than the data's {example.describe()['used']:,} rows can "
+            f"support: they may themselves be {data_error:.2g} from the population that they came "
+            "from, so any answer here holds for this column alone"
+        )
+    if cut_short and best:
+        notices.append(
+            f"the time limit of {seconds:g} s cut the search short: raise it for more runs"
+        )
+    warn_once(notices)
+    found = tuple(rows.values())
+    about = measure, target, supply.name, data_error
+    return Plan(best, reason, found, *about, seed, runs, cut_short, tuple(notices))
+
+
+def _need(candidate: Candidate, entry: Entry, target: float) -> Need:
+    search, protocol = candidate.search, entry.protocol
+    status = "unreachable" if search.beyond_reach else "out of time"
+    scheduler = entry.scheduler and name_of(entry.scheduler)
+    need = Need(
+        entry.label, protocol.name, changed_options(protocol), scheduler, candidate.bits, status
+    )
+    if not candidate.outcomes:
+        return need
+    tried = min(candidate.outcomes, key=lambda players: abs(players - search.answer))
+    if passed := search.confirmation:
+        need = dataclasses.replace(
+            need, status="confirmed", players=passed.players, held=passed.held, runs=passed.runs
+        )
+    elif search.located and candidate.in_play:
+        need = dataclasses.replace(need, status="unconfirmed", players=search.answer)
+    runs = candidate.outcomes[tried]
+    return dataclasses.replace(
+        need,
+        scheduler=runs[0].scheduler,
+        tried=tried,
+        error=target * statistics.median(search.losses[tried]),
+        rounds=max(run.rounds for run in runs),
+        feedback_bits=max(run.feedback for run in runs),
+    )
+
+
+def _why_none(rows: list[Need], most: int, seconds: float) -> str:
+    if any(row.status != "unreachable" for row in rows):
+        return f"nothing could be confirmed within the time limit of {seconds:g} s: raise it"
+    nearest = min(rows, key=lambda row: row.error or 0)
+    return (
+        f"the target is unreachable with up to {most:,} players, where the least median error was "
+        f"{nearest.error:.3g} ({nearest.label}, ℓ = {nearest.bits}): allow more bits or players"
+    )
+
+
+def _line(row: Need) -> list[str]:
+    if row.tried is None:
+        return [row.label, str(row.bits), "", row.status, "", "", ""]
+    players = (
+        f"{row.players:,}" if row.players else f"over {row.tried:,}" * (row.status == "unreachable")
+    )
+    return [
+        *(
+            row.label,
+            str(row.bits),
+            players,
+            f"{row.held} of {row.runs}" if row.runs else row.status,
+        ),
+        *(f"{row.error:.3g}", f"{row.rounds:,}", f"{row.feedback_bits:,}"),
+    ]
