@@ -58,6 +58,8 @@ def unpack(data: bytes, width: int | Array, count: int) -> Array:
         return np.packbits(columns).view(">u8").astype(np.uint64)
     if width == 1:
         return np.unpackbits(raw, count=count)
+    if width in (8, 16, 32, 64):
+        return np.frombuffer(data, unsigned(width).newbyteorder(), count).astype(unsigned(width))
     groups = -(-count // 8)
     padded = bytes(data[: groups * width]).ljust(groups * width, b"\0")
     stored = np.zeros((groups, -(-width // 8)), ">u8")

@@ -19,7 +19,7 @@ from asyncsim.model import Protocol, Scheduler, Setting, Wave
 from asyncsim.model.protocol import style_of
 from asyncsim.rules import Game
 from asyncsim.rules.world import World
-from asyncsim.schedulers import NonInteractive, name_of, scheduler_named
+from asyncsim.schedulers import NonInteractive, scheduler_named
 from asyncsim.sources import Source, as_source
 from asyncsim.traffic import FaultCounts
 from asyncsim.transcript import Header, Transcript
@@ -152,15 +152,9 @@ class Scenario:
     ) -> Run:
         checks.whole(f"players on the {engine.name} engine", self.players, 1, engine.max_players)
         game = self.game(World(self.source, self.faults, self.seed), keep, check)
-        header = Header(
-            game.protocol.name,
-            as_json(game.protocol.options()),
-            game.setting,
-            name_of(game.scheduler),
-            game.scheduler.public_coins,
-            self.faults,
-            self.seed,
-            self.source.describe(),
+        source = self.source.describe()
+        header = Header.of(
+            game.protocol, game.setting, game.scheduler, self.faults, self.seed, source
         )
         events = _Events(header, engine)
         game.on_progress, game.on_wave = progress, events.wave if events.log else None

@@ -6,6 +6,7 @@ import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from asyncsim import protocols, sources
@@ -20,15 +21,10 @@ def protocol_file(name: str) -> Path | None:
     return Path(file) if file.endswith(".py") else None
 
 
-def protocol_class(name: str) -> type[Protocol]:
-    """A built-in by name, or a user's own as FILE.py:Class, which runs that file."""
-    path = protocol_file(name)
-    if path is None:
-        if name.endswith(".py"):
-            raise InputError(f"name the class too: {name}:ClassName")
-        return protocols.protocol_class(name)
+def user_module(path: Path) -> ModuleType:
+    """A Python file that the user named, run once."""
     if not path.is_file():
-        raise InputError(f"there is no protocol file {path}")
+        raise InputError(f"there is no file {path}")
     module_name = f"{path.stem}_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]}"
     if module_name not in sys.modules:
         spec = importlib.util.spec_from_file_location(module_name, path)
@@ -38,9 +34,19 @@ def protocol_class(name: str) -> type[Protocol]:
         sys.path.append(str(path.resolve().parent))  # for the modules beside it
         with contextlib.redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)
+    return sys.modules[module_name]
+
+
+def protocol_class(name: str) -> type[Protocol]:
+    """A built-in by name, or a user's own as FILE.py:Class, which runs that file."""
+    path = protocol_file(name)
+    if path is None:
+        if name.endswith(".py"):
+            raise InputError(f"name the class too: {name}:ClassName")
+        return protocols.protocol_class(name)
     found = {
         key: value
-        for key, value in vars(sys.modules[module_name]).items()
+        for key, value in vars(user_module(path)).items()
         if isinstance(value, type) and issubclass(value, Protocol) and value is not Protocol
     }
     class_name = name.rpartition(":")[2]

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from asyncsim.text import aligned
+
 _PROGRESS_DELAY = 1.0
 
 
@@ -26,11 +28,6 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def printable(text: object) -> str:
-    """Text with its control characters escaped, so that a name cannot steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
-
-
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     """Lines of a label and a value, with the values aligned."""
     print_table(None, fields, align="ll")
@@ -40,11 +37,8 @@ def print_table(
     header: Sequence[str] | None, rows: Iterable[Sequence[object]], align: str = "l"
 ) -> None:
     """Aligned columns. `align` has an l or an r for each; columns beyond it are right-aligned."""
-    lines = [[printable(cell) for cell in row] for row in [*([header] if header else []), *rows]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, align.ljust(len(widths), "r"), strict=False)
-        print("  ".join(c.ljust(w) if side == "l" else c.rjust(w) for c, w, side in cells).rstrip())
+    lines = [[str(cell) for cell in row] for row in [*([header] if header else []), *rows]]
+    print(aligned(lines, align))
 
 
 @contextlib.contextmanager

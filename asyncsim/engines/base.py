@@ -4,7 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -64,18 +64,18 @@ class Session:
         return job.speak(rows)
 
     async def fold(self, chain: Chain) -> None:
-        for lap in chain.laps():
+        for ids, samples in chain.laps():
             await self.breathe()
             if chain.job.voice.style != "play":
-                await self.take_turns(chain, lap)
+                await self.take_turns(chain, ids, samples)
                 continue
-            for id, x in lap:
+            for id, x in zip(ids, samples, strict=True):
                 (message,) = await self.cast.speak([chain.player(id, x)])
                 chain.hear(decode(message))
 
-    async def take_turns(self, chain: Chain, lap: list[tuple[int, object]]) -> None:
+    async def take_turns(self, chain: Chain, ids: list[int], samples: list[Any]) -> None:
         """Have these players speak one after another."""
-        for id, x in lap:
+        for id, x in zip(ids, samples, strict=True):
             chain.hear(chain.speak(id, x))
 
     async def breathe(self) -> None:

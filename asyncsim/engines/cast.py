@@ -139,15 +139,15 @@ class _Watchdog:
 
     def __init__(self, channel: Channel, players: list[Player], patience: float) -> None:
         self._channel, self._players, self._patience = channel, players, patience
-        self._tick(channel.outstanding, -1)
+        self._tick(0, -1)
 
-    def _tick(self, outstanding: int, idle: int) -> None:
+    def _tick(self, received: int, idle: int) -> None:
         channel = self._channel
-        idle = idle + 1 if channel.outstanding == outstanding else 0
+        idle = idle + 1 if channel.received == received else 0
         if idle < _TICKS:
             loop, delay = asyncio.get_running_loop(), self._patience / _TICKS
-            self.timer = loop.call_later(delay, self._tick, channel.outstanding, idle)
-        elif channel.outstanding:
+            self.timer = loop.call_later(delay, self._tick, channel.received, idle)
+        elif not channel.settled.done():
             slot = next(slot for slot, sent in enumerate(channel.messages) if sent is None)
             how = f"did not finish its turn within the protocol's patience of {self._patience:g} s"
             channel.fail(silence(self._players[slot].wave, self._players[slot].id, how))

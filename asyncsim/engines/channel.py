@@ -15,12 +15,12 @@ class Channel:
     It is a list and one future: a queue would wake the referee once for every message.
     """
 
-    __slots__ = ("_width", "messages", "outstanding", "settled")
+    __slots__ = ("_size", "_width", "messages", "received", "settled")
 
     def __init__(self, size: int, width: int) -> None:
-        self._width = width
+        self._size, self._width = size, width
         self.messages: list[Any] = [None] * size
-        self.outstanding = size
+        self.received = 0
         self.settled: asyncio.Future[BaseException | None]
         self.settled = asyncio.get_running_loop().create_future()
 
@@ -28,8 +28,8 @@ class Channel:
         if len(message) != self._width:
             self.fail(ValueError(f"{len(message)} bits sent on a {self._width}-bit channel"))
         self.messages[slot] = message
-        self.outstanding -= 1
-        if not self.outstanding and not self.settled.done():
+        self.received += 1
+        if self.received == self._size and not self.settled.done():
             self.settled.set_result(None)
 
     def fail(self, error: BaseException) -> None:
@@ -39,6 +39,9 @@ class Channel:
 
     async def receive(self) -> list[frozenbitarray]:
         """All the messages, in the order of their slots."""
+        # Tasks that were just started come before us in the loop's next pass, and most are done
+        # in one step. Waiting on the future at once would cost a second pass.
+        await asyncio.sleep(0)
         if (error := await self.settled) is not None:
             raise error
         return self.messages

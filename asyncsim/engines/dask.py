@@ -125,13 +125,13 @@ def _work(parcel: bytes, span: range) -> Portion:
         finally:
             await session.close()
 
-    with _freed_memory_kept():
+    with freed_memory_kept():
         asyncio.run(play())
     return whole
 
 
 @contextmanager
-def _freed_memory_kept() -> Iterator[None]:
+def freed_memory_kept() -> Iterator[None]:
     """Suspend the eager trimming that Dask's nanny asks of glibc, under which every temporary
     array is page-faulted in afresh and a wave takes several times as long."""
     threshold = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")

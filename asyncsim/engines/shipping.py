@@ -15,7 +15,8 @@ import cloudpickle
 
 
 @lru_cache
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
+    """Whether a source file is Python's, a package's or ours, and so not the user's own."""
     roots = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
     path = Path(file).resolve()
     in_packages = {"site-packages", "dist-packages"} & set(path.parts)
@@ -32,7 +33,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             module = sys.modules.get(obj.__module__)
             file = getattr(module, "__file__", None)
             known = obj.__module__ in cloudpickle.list_registry_pickle_by_value()
-            if module and file and not known and not _is_installed(file):
+            if module and file and not known and not is_installed(file):
                 cloudpickle.register_pickle_by_value(module)
                 self.registered.append(module)
         return super().reducer_override(obj)

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Coroutine
+import gc
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -31,8 +33,7 @@ class Tasks(Engine):
     `arun` uses the caller's loop.
     """
 
-    # So few tasks never allocate enough objects at once to start the garbage collector.
-    window: int = 128
+    window: int = 256
     chunk: int = 1 << 14
     shuffle: int | None = None
     uvloop: bool = False
@@ -52,6 +53,22 @@ class Tasks(Engine):
         return _TaskSession(self, cast)
 
 
+def _through_factory(life: Any, loop: asyncio.AbstractEventLoop, **options: Any) -> Any:
+    return loop.create_task(life, **options)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Put off garbage collection for one chunk: it would walk every live task and free none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _TaskSession(Session):
     def __init__(self, engine: Tasks, cast: Cast) -> None:
         super().__init__(cast, engine.chunk)
@@ -59,24 +76,29 @@ class _TaskSession(Session):
         self._order = cast.order = TaskOrder(engine.shuffle)
         self._context = contextvars.copy_context()
 
-    async def _perform(self, life: Life, parts: list[Any], width: int) -> list[frozenbitarray]:
+    async def _perform(self, life: Life, parts: Sequence[Any], width: int) -> list[frozenbitarray]:
         """Start a task for each part, a window at a time, and receive all their messages."""
-        create, context = asyncio.get_running_loop().create_task, self._context
+        loop, context = asyncio.get_running_loop(), self._context
+        # `create_task` adds a fifth to a task's cost, and matters only if there is a factory.
+        create: Any = _through_factory if loop.get_task_factory() else asyncio.Task
         messages = []
-        for start in range(0, len(parts), self._window):
-            window = parts[start : start + self._window]
-            channel = Channel(len(window), width)
-            # A given name and context spare each task a formatted string and a copy.
-            tasks = [
-                create(life(channel, slot, window[slot]), name="player", context=context)
-                for slot in self._order(len(window))
-            ]
-            try:
-                messages += await channel.receive()
-            except BaseException:
-                await stop(tasks)
-                raise
-            del tasks
+        with _collector_paused():
+            for start in range(0, len(parts), self._window):
+                window = parts[start : start + self._window]
+                channel = Channel(len(window), width)
+                # A given name and context spare each task a formatted string and a copy.
+                tasks = [
+                    create(
+                        life(channel, slot, window[slot]), loop=loop, name="player", context=context
+                    )
+                    for slot in self._order(len(window))
+                ]
+                try:
+                    messages += await channel.receive()
+                except BaseException:
+                    await stop(tasks)
+                    raise
+                del tasks
         return messages
 
     async def speak(self, job: Job, rows: range) -> Array:
@@ -99,17 +121,17 @@ class _TaskSession(Session):
         job.spot_check(rows, values)
         return values
 
-    async def take_turns(self, chain: Chain, lap: list[tuple[int, object]]) -> None:
+    async def take_turns(self, chain: Chain, ids: list[int], samples: list[Any]) -> None:
         packed, speak, hear = packer(chain.job.wave.bits), chain.speak, chain.hear
         # A future for each waiter: a shared event would wake them all on every turn.
         waiting: dict[int, asyncio.Future[None]] = {}
 
-        async def take_turn(channel: Channel, slot: int, player: tuple[int, object]) -> None:
-            if slot + channel.outstanding != len(channel.messages):
+        async def take_turn(channel: Channel, slot: int, row: int) -> None:
+            if slot != channel.received:
                 waiting[slot] = asyncio.get_running_loop().create_future()
                 await waiting[slot]
             try:
-                message = packed[speak(*player)]
+                message = packed[speak(ids[row], samples[row])]
                 hear(decode(message))
             except Exception as error:
                 return channel.fail(error)
@@ -117,4 +139,4 @@ class _TaskSession(Session):
             if waiting and (following := waiting.pop(slot + 1, None)) and not following.done():
                 following.set_result(None)
 
-        await self._perform(take_turn, lap, chain.job.wave.bits)
+        await self._perform(take_turn, range(len(ids)), chain.job.wave.bits)

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes, range, np.float64, np.int64})
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes, range, np.float64, np.int64})
 
 
 class FrozenDict(dict[Any, Any]):
@@ -22,11 +22,15 @@ class FrozenDict(dict[Any, Any]):
 
 def freeze(note: Any) -> Any:
     """A read-only copy: arrays lose their write flag and lists become tuples."""
-    if type(note) in IMMUTABLE:
+    if type(note) in _IMMUTABLE:
         return note
-    if isinstance(note, tuple | list):
-        if type(note) is tuple and IMMUTABLE.issuperset(map(type, note)):
+    if type(note) is tuple:
+        for item in note:  # a fold does this on every turn, and a plain loop is the quickest
+            if type(item) not in _IMMUTABLE:
+                break
+        else:
             return note
+    if isinstance(note, tuple | list):
         items = map(freeze, note)
         return note._make(items) if hasattr(note, "_make") else tuple(items)
     if isinstance(note, np.ndarray):

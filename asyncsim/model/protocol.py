@@ -72,6 +72,10 @@ class Protocol:
         """Ask for waves and return the result."""
         raise NotImplementedError
 
+    def named_groups(self, setting: Setting) -> dict[str, range]:
+        """Players who share a role, by its name, for `inspect` and the report."""
+        return {}
+
     def explain(self, message: Message, review: Review) -> str:
         """What a message means, in the protocol's own words."""
         return ""

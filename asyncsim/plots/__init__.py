@@ -1,5 +1,5 @@
 """Figures. Each function returns a matplotlib figure, and saves it if given a path."""
 
-from asyncsim.plots.estimate import plot_estimate, plot_run
+import lazy_loader
 
-__all__ = ["plot_estimate", "plot_run"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from asyncsim.errors import InputError
 from asyncsim.files import PathLike, atomic_write
+from asyncsim.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +33,7 @@ def new_figure(
 
 def plain(text: object) -> str:
     """A user's text for a label: matplotlib would read dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def figure_format(path: PathLike) -> str:

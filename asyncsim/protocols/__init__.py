@@ -29,6 +29,7 @@ _BUILT_IN = {
     "quantile-search": "quantile.QuantileSearch",
     "quantile-grid": "quantile.QuantileGrid",
     "maximum": "maximum.Maximum",
+    "maximum-one-turn": "maximum.OneTurnMaximum",
 }
 PROTOCOLS = tuple(_BUILT_IN)
 """The names that `protocol` knows."""

@@ -9,7 +9,7 @@ import numpy as np
 from asyncsim.bits import unsigned
 from asyncsim.model import Player
 from asyncsim.model.board import Update
-from asyncsim.model.notes import IMMUTABLE, freeze
+from asyncsim.model.notes import freeze
 from asyncsim.rules.history import RecordedHistory
 from asyncsim.rules.job import Job
 from asyncsim.traffic import Traffic
@@ -19,7 +19,7 @@ _LAP = 4096
 
 
 class Chain:
-    """For each (id, x) of each of `laps()`, in order, an engine calls `hear(speak(id, x))`.
+    """For each id and sample x of each of `laps()`, in order, an engine calls `hear(speak(id, x))`.
 
     Samples and faults are drawn, and turns recorded, a lap at a time, so that a turn costs no
     array call.
@@ -40,7 +40,7 @@ class Chain:
         self.wave = job.wave.number
         """The number of the wave that is next to speak."""
         self._update, self._recorder, self._history = update, recorder, history
-        self._progress = progress
+        self._voice, self._cue, self._progress = job.voice, job.cue, progress
         self._shown = job.note
         self._next_check = self.wave if job.check else -1
         self._sent: list[int] = []
@@ -49,7 +49,8 @@ class Chain:
         self._faults = Traffic(np.zeros(0))
         self._changes: list[int] | None = None
 
-    def laps(self) -> Iterator[list[tuple[int, Any]]]:
+    def laps(self) -> Iterator[tuple[list[int], list[Any]]]:
+        """The speakers' ids and samples, some thousands at a time."""
         job = self.job
         self._history.catch_up = self._record
         for start in range(0, len(job), _LAP):
@@ -61,21 +62,20 @@ class Chain:
                 changes = self._faults.delivered().astype(np.int64)
                 self._changes = (changes if fates is None else changes - (fates != 0)).tolist()
             self._sent, self._notes, self._recorded = [], [], 0
-            yield list(zip(players.ids.tolist(), players.x.tolist(), strict=True))
+            yield players.ids.tolist(), players.x.tolist()
             self._record()
             self._progress()
         self._history.catch_up = None
 
     def player(self, id: int, x: Any) -> Player:
         """The player whose turn it is."""
-        return Player(id, x, self._shown, self.wave, self.job.cue)
+        return Player(id, x, self._shown, self.wave, self._cue)
 
     def speak(self, id: int, x: Any) -> int:
-        job = self.job
-        value = job.voice.one(Player(id, x, self._shown, self.wave, job.cue))
+        value = self._voice.one(Player(id, x, self._shown, self.wave, self._cue))
         if self.wave == self._next_check:
-            job.voice.check_one(self.player(id, x), value)
-            self._next_check += 1 + (self.wave - job.wave.number) // 8
+            self._voice.check_one(self.player(id, x), value)
+            self._next_check += 1 + (self.wave - self.job.wave.number) // 8
         return value
 
     def hear(self, value: int) -> None:
@@ -85,8 +85,8 @@ class Chain:
         self._notes.append(self._shown)
         self.wave += 1
         if change >= 0:  # a mask of flipped bits; -1 marks a message that does not arrive
-            note = self.note = self._update(self.note, value ^ change)
-            self._shown = note if type(note) in IMMUTABLE else freeze(note)
+            self.note = self._update(self.note, value ^ change)
+            self._shown = freeze(self.note)
 
     def _record(self) -> None:
         rows = slice(self._recorded, len(self._sent))

@@ -9,6 +9,7 @@ from asyncsim.arrays import Array, Ids
 from asyncsim.limits import MAX_SCATTERED_PLAYERS
 
 _MAX_STEPS = 1024
+_SMALL_TABLE = 1 << 24
 
 
 class Ledger:
@@ -24,13 +25,13 @@ class Ledger:
     def charge(self, ids: Ids, bits: int, allowed: int) -> tuple[int, int] | None:
         """Charge distinct rising `ids`, or name the first who has spent over `allowed` already.
 
-        The answer is then (player, bits spent), and nothing is charged.
+        The answer is then (player, bits spent), and the run must end.
         """
         if self._table is None:
             short = len(self._starts) < _MAX_STEPS or self._players > MAX_SCATTERED_PLAYERS
             if isinstance(ids, range) and ids.step == 1 and short:
                 return self._charge_range(ids, bits, allowed)
-            if self._players > MAX_SCATTERED_PLAYERS and len(ids) <= _MAX_STEPS:
+            if short and len(ids) <= _MAX_STEPS and self._players > _SMALL_TABLE:
                 debts = (self._charge_range(range(i, i + 1), bits, allowed) for i in map(int, ids))
                 return next(filter(None, debts), None)
             self._table = self._as_table()

@@ -74,20 +74,22 @@ class Voice:
 
     def one(self, player: Player) -> int:
         """One player's message. It may be a bool."""
-        id, wave = player.id, player.wave
         if self.style == "speak":
-            row = range(id, id + 1)
-            alone = Players(row, np.array([player.x]), player.note, wave, player._cue)
-            return int(self.many(row, lambda _: alone)[0])
+            return self._as_one_row(player)
         try:
             value = self._protocol.speak_one(player)
         except ModelViolation:
             raise
         except (Exception, CancelledError) as error:
-            raise PlayerError(id, wave, error) from error
+            raise PlayerError(player.id, player.wave, error) from error
         if isinstance(value, int) and 0 <= value < self._limit:
             return value
-        return checked_value(value, self._bits, wave, id)
+        return checked_value(value, self._bits, player.wave, player.id)
+
+    def _as_one_row(self, player: Player) -> int:
+        row = range(player.id, player.id + 1)
+        alone = Players(row, np.array([player.x]), player.note, player.wave, player._cue)
+        return int(self.many(row, lambda _: alone)[0])
 
     def many(self, rows: range, summon: Summon) -> Array:
         """The messages of the players at `rows`, in the narrowest unsigned type."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from asyncsim.arrays import Floats
 from asyncsim.domain import Interval
 from asyncsim.errors import InputError
-from asyncsim.estimates import Estimate, in_clipped_mass, like_input
+from asyncsim.estimates import in_clipped_mass, like_input
 from asyncsim.sources.base import Result, Source
 
 
@@ -60,8 +60,9 @@ class BoundedSource(Source):
         return like_input(in_clipped_mass(q, *self.clipped_shares))
 
     def qualify(self, result: Result) -> Result:
-        if isinstance(result, Estimate) and any(self.clipped_shares):
-            return result.censored(*self.clipped_shares)
+        if hasattr(result, "censored") and any(self.clipped_shares):
+            censored: Result = result.censored(*self.clipped_shares)
+            return censored
         return result
 
     def describe(self) -> dict[str, Any]:

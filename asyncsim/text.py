@@ -1,4 +1,4 @@
-"""An experiment's result as text, for `print` and for the command line alike."""
+"""Results as text, for `print` and for the command line alike."""
 
 from collections.abc import Sequence
 
@@ -21,6 +21,6 @@ def aligned(lines: Sequence[str | Sequence[str]], align: str) -> str:
     )
 
 
-def printable(text: str) -> str:
+def printable(text: object) -> str:
     """Text with its control characters escaped."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))

@@ -1,0 +1,74 @@
+from . import experiments, losses, lower_bounds, plots, protocols, testing, wavelets
+from .domain import Alphabet, Interval, Line
+from .engines import Batch, Dask, Tasks
+from .errors import AsyncsimError, AsyncsimWarning, InputError, ModelViolation, PlayerError
+from .estimates import Estimate
+from .experiments import compare, plan, sweep
+from .faults import Faults
+from .log import enable_logging
+from .model import AsyncPlayer, Board, Player, Players, Protocol, Replies, Scheduler, Setting, Wave
+from .protocols import protocol
+from .replaying import explain, import_log, replay
+from .report import write_report
+from .scenario import Run, Scenario
+from .schedulers import Blackboard, NonInteractive, Rounds, Sequential
+from .sources import DENSITIES, Discrete, Empirical, Gaussian, Law, Source, Tabulated, density, zipf
+from .transcript import Transcript
+
+__version__: str
+__all__ = [
+    "DENSITIES",
+    "Alphabet",
+    "AsyncPlayer",
+    "AsyncsimError",
+    "AsyncsimWarning",
+    "Batch",
+    "Blackboard",
+    "Board",
+    "Dask",
+    "Discrete",
+    "Empirical",
+    "Estimate",
+    "Faults",
+    "Gaussian",
+    "InputError",
+    "Interval",
+    "Law",
+    "Line",
+    "ModelViolation",
+    "NonInteractive",
+    "Player",
+    "PlayerError",
+    "Players",
+    "Protocol",
+    "Replies",
+    "Rounds",
+    "Run",
+    "Scenario",
+    "Scheduler",
+    "Sequential",
+    "Setting",
+    "Source",
+    "Tabulated",
+    "Tasks",
+    "Transcript",
+    "Wave",
+    "compare",
+    "density",
+    "enable_logging",
+    "experiments",
+    "explain",
+    "import_log",
+    "losses",
+    "lower_bounds",
+    "plan",
+    "plots",
+    "protocol",
+    "protocols",
+    "replay",
+    "sweep",
+    "testing",
+    "wavelets",
+    "write_report",
+    "zipf",
+]

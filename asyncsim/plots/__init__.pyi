@@ -1,0 +1,15 @@
+from .comparison import plot_comparison
+from .estimate import plot_estimate, plot_run
+from .game import plot_games, plot_searches
+from .rate_map import plot_rate_map
+from .scaling import plot_sweep
+
+__all__ = [
+    "plot_comparison",
+    "plot_estimate",
+    "plot_games",
+    "plot_rate_map",
+    "plot_run",
+    "plot_searches",
+    "plot_sweep",
+]
