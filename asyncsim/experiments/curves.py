@@ -1,7 +1,6 @@
 """A sweep's rows as curves of risk against n or ℓ, with fitted and predicted slopes."""
 
 import json
-import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -63,7 +62,8 @@ class Curve:
     @property
     def paper_rates(self) -> list[float] | None:
         """The paper's rate at each point, with no constant and no logarithm."""
-        s, p = self.smoothness or (self.ball and self.ball.s), self.ball.p if self.ball else 2
+        s, p = (self.ball.s, self.ball.p) if self.ball else (None, 2.0)
+        s = self.smoothness or s
         if s is None or self.power is None or not lower_bounds.has_rate(s, p, self.power):
             return None
         rate = lower_bounds.rate(s, p, self.power)
@@ -89,7 +89,8 @@ class Curve:
 
     def describe(self) -> dict[str, Any]:
         """The curve as JSON data."""
-        bounds, slope = self.lower_bounds or [None] * len(self.points), self.slope
+        bounds: list[Any] = self.lower_bounds or [None] * len(self.points)
+        slope = self.slope
         points = [
             {
                 "players": point.players,
@@ -142,7 +143,7 @@ def curves_of(rows: "pl.DataFrame", loss: str, x: str, **theory: Any) -> list[Cu
     for key in sorted(found, key=lambda key: (order[key[0]], order[key[1]], key[2])):
         source, protocol, _, unlimited, ball = key
         points = tuple(point for _, point in sorted(found[key].items()))
-        known = theory | {"ball": theory["ball"] or _ball(ball)}
+        known: dict[str, Any] = theory | {"ball": theory["ball"] or _ball(ball)}
         curves.append(Curve(labels[protocol], sources[source], x, points, unlimited, **known))
     return curves
 
@@ -166,11 +167,6 @@ def _names(rows: "pl.DataFrame", identity: str, name: str) -> dict[str, str]:
 
 def _ball(text: str) -> Ball | None:
     try:
-        fields = json.loads(text or "{}")
-        return (
-            Ball(**{k: math.inf if v == "inf" else v for k, v in fields.items()})
-            if fields
-            else None
-        )
-    except (ValueError, TypeError, AttributeError):
+        return Ball(**json.loads(text.replace('"inf"', "Infinity"))) if text else None
+    except (ValueError, TypeError):
         raise InputError(f"the table is damaged: {text!r} is not a Besov ball") from None

@@ -116,7 +116,9 @@ def suited(name: str, metric: Metric | None) -> dict[str, Any]:
     """The options that aim a built-in at the metric."""
     if metric is None or metric.own is not None or metric.needs_density:
         return {}
-    if name in ("adaptive", "quantile-search", "quantile-grid") and metric.level is not None:
+    if name in ("quantile-search", "quantile-grid") and metric.level is not None:
+        return {"q": metric.level}
+    if name == "adaptive" and metric.level is not None:
         return {"quantiles": (metric.level,)}
     if name in ("likelihood", "adaptive"):
         return {"loss": "wasserstein"}

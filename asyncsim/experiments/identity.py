@@ -121,8 +121,8 @@ class _Walker:
         yield from reached
         attributes = sorted({s.argval for s in steps if s.opname in ("LOAD_ATTR", "LOAD_METHOD")})
         for module in reached:  # which grows, to follow package.module.function
-            file = isinstance(module, types.ModuleType) and getattr(module, "__file__", None)
-            if file and self._is_own(module, file):
+            home = isinstance(module, types.ModuleType) and getattr(module, "__file__", None)
+            if home and self._is_own(module, home):
                 members = [vars(module)[name] for name in attributes if name in vars(module)]
                 yield from members
                 reached += [m for m in members if not any(m is other for other in reached)]

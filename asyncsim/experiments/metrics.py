@@ -58,15 +58,15 @@ class Metric:
             return float(loss)
         if isinstance(result, Estimate) and isinstance(source, BoundedSource):
             return self._of_estimate(result, source)
-        if isinstance(result, numbers.Real) and not isinstance(result, bool):
+        if hasattr(result, "__float__") and not isinstance(result, bool) and not np.ndim(result):
             if self.level is not None and isinstance(source, BoundedSource | Gaussian):
-                return float(abs(result - source.quantile(self.level)))
+                aimed = getattr(result, "q", self.level) == self.level
+                return float(abs(float(result) - source.quantile(self.level))) if aimed else None
             if isinstance(source, Gaussian):
                 return self._norm(float(result) - source.mean)
-        if isinstance(source, Discrete):
-            law = getattr(result, "probabilities", result)
-            if isinstance(law, np.ndarray | list) and np.shape(law) == source.probabilities.shape:
-                return self._norm(law - source.probabilities)
+        if isinstance(source, Discrete) and isinstance(result, np.ndarray | list):
+            fits = np.shape(result) == source.probabilities.shape
+            return self._norm(result - source.probabilities) if fits else None
         return None
 
     def _of_estimate(self, estimate: Estimate, source: BoundedSource) -> float | None:

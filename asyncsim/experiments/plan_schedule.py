@@ -72,6 +72,11 @@ class Schedule:
         """Do the work. Returns the candidate to recommend, if any was confirmed."""
         everyone = self._candidates
         early = self._end - (1 - _LOCATING_SHARE) * self._seconds
+        # One run of each protocol first, so that a very slow one cannot starve the others.
+        pilots = {c.entry: c for c in everyone}
+        self._drive({c: iter([(c.search.players, 1)]) for c in pilots.values()}, self._end)
+        for candidate in everyone:
+            candidate.too_slow = pilots[candidate.entry].too_slow
         self._drive({c: c.search.locate() for c in everyone}, early)
         fewest = min(map(_players, self._in_play()), default=0)
         close = [c for c in self._in_play() if _players(c) <= _CLOSE * fewest]
@@ -131,7 +136,7 @@ class Schedule:
             owners: dict[Task, Candidate] = {}
             for candidate, step in list(steps.items()):
                 request = next(step, None)
-                if request is None or self._is_too_slow(candidate):
+                if self._is_too_slow(candidate) or request is None:
                     del steps[candidate]
                     continue
                 for repeat in range(candidate.started, candidate.started + request[1]):

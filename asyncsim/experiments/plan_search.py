@@ -5,7 +5,7 @@ added. Losses are in units of the target, so a run holds if its loss is at most 
 
 The search aims at an n where about 97 runs in 100 hold: aiming at 90 would miss half of the time.
 A power law fitted to the nearest runs only suggests where to look. An n counts as confirmed when
-19 in 20 of a batch of fresh runs, fixed in size beforehand, hold there.
+nearly all of a batch of fresh runs, fixed in size beforehand, hold there: 19 of 20, or 58 of 60.
 """
 
 import math
@@ -60,7 +60,7 @@ class Search:
 
     def locate(self) -> Step:
         """Jump towards the target, a run or two at a time, until the jumps are short."""
-        runs, too_few, enough = 2, 0.0, math.inf
+        runs = 2
         for _ in range(16):
             here = self.players
             yield here, runs
@@ -68,9 +68,6 @@ class Search:
             if here == self.max_players and min(self.losses[here]) > 1 and wanted > 4 * here:
                 self.beyond_reach = True
                 return
-            too_few, enough = (here, enough) if wanted > here else (too_few, here)
-            if not too_few <= wanted <= enough:  # a cliff, which no power law fits
-                wanted = math.sqrt(too_few * enough)
             jump = min(max(wanted, here / _LONGEST_JUMP), here * _LONGEST_JUMP)
             self.players = self._rounded(jump)
             runs = 1 if wanted > 4 * self.players else 2
@@ -90,15 +87,15 @@ class Search:
     def confirm(self, runs: int) -> Step:
         """Test the answer on fresh runs: raise it until it passes, and lower one that is lavish."""
         too_few, growth, passed = 0, 1.12, False
-        here = self.players
+        here, allowed = self.players, max(1, runs // 30)
         for _ in range(12):
             start = len(self.losses.get(here, ()))
             fresh: list[float] = []
-            while len(fresh) < runs and _misses(fresh) <= runs // 20:
+            while len(fresh) < runs and _misses(fresh) <= allowed:
                 yield here, min(_BATCH, runs - len(fresh))
                 fresh = self.losses[here][start:]
             wanted = self._wanted(here)
-            if _misses(fresh) <= runs // 20:
+            if _misses(fresh) <= allowed:
                 self.players, passed = here, True
                 self.confirmation = Confirmation(here, runs - _misses(fresh), runs)
                 lower = self._rounded(max(wanted, math.sqrt(too_few * here), here / _LONGEST_JUMP))
@@ -140,34 +137,59 @@ class Search:
     def _nearby(self) -> float:
         return float(_bell(self._runs(self.players)[0] / _NEAR).sum())
 
-    def _slope(self, distances: Floats, losses: Floats) -> float:
-        """How fast the mean loss falls hereabouts, drawn towards the first guess."""
+    def _trend(self, distances: Floats, losses: Floats) -> tuple[float, float]:
+        """How fast the mean loss falls hereabouts, and a run's variance relative to that mean.
+
+        The noisier the runs, the more the slope leans on the first guess.
+        """
         places, groups, counts = np.unique(distances, return_inverse=True, return_counts=True)
-        heights = np.log(np.bincount(groups, losses) / counts)
+        means = np.bincount(groups, losses) / counts
+        noise = ((losses / means[groups] - 1) ** 2).sum() / max(len(losses) - len(means), 1)
         weights = np.minimum(counts, 8) * _bell(places / 2.5)
         places = places - np.average(places, weights=weights)
-        doubt = 10.0
-        slope = (doubt * self.exponent - weights * places @ heights) / (doubt + weights @ places**2)
-        return float(np.clip(slope, self.exponent / 2, 4 * self.exponent))
+        doubt = min(0.2 + 400 * noise, 12)
+        fall = doubt * self.exponent - weights * places @ np.log(means)
+        slope = fall / (doubt + weights @ places**2)
+        return float(np.clip(slope, self.exponent / 8, 4 * self.exponent)), float(noise)
 
     def _wanted(self, here: int | None = None) -> float:
         """The n at which the loss's 97th percentile would meet the target."""
         here = here or self.players
         distances, losses = self._runs(here)
-        slope = self._slope(distances, losses)
+        slope, noise = self._trend(distances, losses)
         moved = losses * np.exp(slope * distances)
         # Defaults change in steps with n, so enough runs at this very n overrule their neighbours.
         alone = np.count_nonzero(distances == 0) >= 2 * _BATCH
         weights = (distances == 0) * 1.0 if alone else _bell(distances / _NEAR)
-        # A rare wild run is one miss, however wild.
-        usual = np.quantile(moved, 0.8, weights=weights, method="inverted_cdf")
-        moved = np.minimum(moved, 2.5 * usual)
-        count, mean = weights.sum(), np.average(moved, weights=weights)
-        squares = weights @ (moved - mean) ** 2 + (0.25 * mean) ** 2
-        # Two deviations above the mean is near the 96th percentile of the normal, half-normal and
-        # chi-squared laws alike. Few runs need a wider margin.
-        upper = mean + (1.8 + 2 / math.sqrt(count)) * math.sqrt(squares / count)
-        return here * math.exp(min(max(math.log(upper) / slope, -50), 50))
+        wanted = here * math.exp(min(math.log(_upper(moved, weights, noise)) / slope, 50))
+        # No power law fits a cliff or a plateau, which rounded data gives a quantile's error.
+        too_few, enough = self._bracket()
+        if too_few < wanted <= enough:
+            return wanted
+        if too_few and enough < math.inf:
+            return math.sqrt(too_few * enough)
+        return 1.3 * too_few if too_few else enough
+
+    def _bracket(self) -> tuple[float, float]:
+        """The fewest players that were plainly enough, and the most below that plainly were not."""
+        tried = {n: np.minimum(x, 1e30) for n, x in self.losses.items() if len(x) > 1}
+        # Roughly Student's 99% limit for one more run.
+        limits = {n: x.mean() + (3 + 60 / (len(x) - 1) ** 2) * x.std() for n, x in tried.items()}
+        enough = min((n for n, limit in limits.items() if limit <= 1), default=math.inf)
+        failed = (n for n, x in tried.items() if n < enough and np.mean(x > 1) > 0.5)
+        return max(failed, default=0), enough
+
+
+def _upper(losses: Floats, weights: Floats, noise: float) -> float:
+    """About the 97th percentile of the losses' law. `noise` steadies the spread of a few runs."""
+    # A rare wild run is one miss, however wild.
+    usual = np.quantile(losses, 0.8, weights=weights, method="inverted_cdf")
+    losses = np.minimum(losses, 2.5 * usual)
+    count, mean = weights.sum(), np.average(losses, weights=weights)
+    spread = math.sqrt((weights @ (losses - mean) ** 2 + 2 * min(noise, 1) * mean**2) / (count + 1))
+    # Two deviations above the mean is near the 96th percentile of the normal, half-normal and
+    # chi-squared laws alike. Few runs need a wider margin.
+    return float(mean + (1.85 + 2 / math.sqrt(count)) * spread)
 
 
 def _bell(distances: Floats) -> Floats:

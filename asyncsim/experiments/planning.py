@@ -37,7 +37,7 @@ DEFAULT_PROTOCOLS = ("likelihood", "adaptive", "histogram")
 class Need:
     """The players that one protocol needs at one ℓ.
 
-    `status` is "confirmed", if the target `held` in at least 19 of 20 of the `runs` fresh runs;
+    `status` is "confirmed", if the target `held` in 95% or more of the `runs` fresh runs;
     "unconfirmed", if time ran out before those; "unreachable", if the most players allowed were too
     few; or "out of time". The last two have no `players`. `error` is the median loss with `tried`
     players, the nearest number to the answer that was run.
@@ -168,7 +168,8 @@ def plan(
             schedule = Schedule(candidates, crew, target, seed, seconds, progress)
             chosen = schedule.complete()
         rows = {c: _need(c, entries[c.entry], target) for c in candidates}
-        best, runs, cut_short = chosen and rows[chosen], schedule.runs, schedule.cut_short
+        best = None if chosen is None else rows[chosen]
+        runs, cut_short = schedule.runs, schedule.cut_short
         reason = None if best else _why_none(list(rows.values()), most, seconds)
 
     notices = example.warnings(best.players or 1 if best else 1)
@@ -192,7 +193,7 @@ def plan(
 def _need(candidate: Candidate, entry: Entry, target: float) -> Need:
     search, protocol = candidate.search, entry.protocol
     status = "unreachable" if search.beyond_reach else "out of time"
-    scheduler = entry.scheduler and name_of(entry.scheduler)
+    scheduler = None if entry.scheduler is None else name_of(entry.scheduler)
     need = Need(
         entry.label, protocol.name, changed_options(protocol), scheduler, candidate.bits, status
     )

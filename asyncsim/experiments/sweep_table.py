@@ -210,10 +210,12 @@ def _parsed(content: bytes, path: PathLike) -> "pl.DataFrame":
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
     text = text.rename(lambda name: name.removeprefix("'"))
-    text = text.with_row_index(" line", 2).filter(
-        pl.any_horizontal(pl.nth(*range(1, text.width + 1)).is_not_null())
-    )
-    lines = text.drop_in_place(" line")
+    if "format" not in text.columns:
+        raise InputError(f"{path} is damaged: its header has a stray quotation mark")
+    # Blank lines, and the headers of tables that were joined end to end.
+    is_row = ~text.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    is_row &= text["format"].ne_missing("format")
+    text, lines = text.filter(is_row), is_row.arg_true() + 2
     newest = text["format"].cast(pl.Int64, strict=False).max()
     if isinstance(newest, int) and newest > FORMAT:
         raise InputError(f"{path} has rows of format {newest}, which needs a later asyncsim")
@@ -237,7 +239,7 @@ def _parsed(content: bytes, path: PathLike) -> "pl.DataFrame":
                 f"{cells[row] or ''!r}; delete that line and a sweep will run it again"
             )
         columns.append(column)
-    # Tables may be joined end to end, and a row that two of them hold is still one run.
+    # A row that two joined tables both hold is still one run.
     return pl.DataFrame(columns).unique(
         ["cell", "sweep_seed", "repeat"], keep="first", maintain_order=True
     )

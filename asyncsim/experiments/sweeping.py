@@ -118,8 +118,8 @@ def _cells(bench: Bench, players: list[int], bits: list[int]) -> tuple[list[_Cel
     """The distinct cells, each checked, and what their sources warn of."""
     faults = dataclasses.asdict(bench.faults or Faults())
     in_words = ", ".join(f"{key}={value:g}" for key, value in faults.items() if value)
-    own_losses = content_id(*(metric.own for metric in bench.metrics if metric.own))
-    protocol_ids = [_protocol_id(entry, faults) for entry in bench.entries]
+    own_losses = [metric.own for metric in bench.metrics if metric.own]
+    protocol_ids = [_protocol_id(entry, faults, *own_losses) for entry in bench.entries]
     cells: dict[str, _Cell] = {}
     notices = []
     for place, supply in enumerate(bench.supplies):
@@ -130,7 +130,7 @@ def _cells(bench: Bench, players: list[int], bits: list[int]) -> tuple[list[_Cel
             ball = source.describe().get("ball")
             for index, entry in enumerate(bench.entries):
                 bench.check(task := Task(index, place, count, width, 0, 0))
-                parts = protocol_ids[index], source_id, content, count, width, own_losses
+                parts = protocol_ids[index], source_id, content, count, width
                 columns = {
                     "format": FORMAT,
                     "label": entry.label,
@@ -152,14 +152,15 @@ def _cells(bench: Bench, players: list[int], bits: list[int]) -> tuple[list[_Cel
     return list(cells.values()), notices
 
 
-def _protocol_id(entry: Entry, faults: dict[str, Any]) -> str:
+def _protocol_id(entry: Entry, *conditions: object) -> str:
+    """The identity of a protocol, with the conditions that it is run and scored under."""
     protocol = entry.protocol
     scheduler = entry.scheduler or protocol.scheduler or NonInteractive()
     # Built-ins count by what a user would type, which a later release does not change.
     typed = tuple((key, protocol.options()[key]) for key in sorted(changed_options(protocol)))
     what = (protocol.name, typed) if _is_built_in(protocol) else protocol
     model = name_of(scheduler) if _is_built_in(scheduler) else scheduler
-    return f"p{content_id(what, model, faults)}"
+    return f"p{content_id(what, model, *conditions)}"
 
 
 def _is_built_in(thing: object) -> bool:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from asyncsim.cli import grids, options, output
 from asyncsim.errors import InputError
 from asyncsim.files import check_outputs
+from asyncsim.text import printable
 
 if TYPE_CHECKING:
     from asyncsim.experiments import Sweep
@@ -53,7 +54,7 @@ def command(
     if as_json:
         output.print_json(sweep.describe(**view) | {"plot": str(out)})
     else:
-        print(f"{output.printable(out)}: {len(sweep):,} rows\n\n{sweep.summary(**view)}")
+        print(f"{printable(out)}: {len(sweep):,} rows\n\n{sweep.summary(**view)}")
 
 
 def _only(sweep: "Sweep", names: list[str] | None, *columns: str) -> "Sweep":

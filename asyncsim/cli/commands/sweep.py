@@ -1,6 +1,7 @@
 """`asyncsim sweep`."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,41 +11,40 @@ from typer import Option
 from asyncsim.cli import grids, options, output, parsing
 from asyncsim.errors import InputError
 from asyncsim.files import check_outputs
+from asyncsim.text import printable
 
 
 @dataclass(frozen=True)
 class _Sources(options.SourceOptions):
     """As for one run, but any number of each."""
 
-    density: Annotated[  # type: ignore[assignment]
+    density: Annotated[
         list[str] | None,
         Option(metavar="NAME[,NAME...]", help="Built-in sources, such as claw or dense:s=1.5,p=2."),
-    ] = None
-    data: Annotated[  # type: ignore[assignment]
+    ] = None  # type: ignore[assignment]
+    data: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="CSV (also .gz), Parquet or .npy; repeatable."),
-    ] = None
-    column: Annotated[  # type: ignore[assignment]
+    ] = None  # type: ignore[assignment]
+    column: Annotated[
         list[str] | None, Option(metavar="C", help="Which column of the files; repeatable.")
-    ] = None
+    ] = None  # type: ignore[assignment]
 
     def load_all(self) -> list[Any]:
         if not self.density and not self.data:
             raise InputError("give a source: --density NAME or --data FILE")
-        given = dataclasses.asdict(self) | {"density": None}
-        found: list[Any] = []
-        for spec in grids.specs(self.density):
-            alone = options.SourceOptions(**({} if self.data else given) | {"density": spec})
-            found.append(grids.load_source(alone))
-        for file in self.data or ():
-            for column in self.column or [None]:
-                source = options.SourceOptions(**given | {"data": file, "column": column}).load(
-                    1, 1
-                )
-                if len(self.data or ()) > 1:
-                    source.name = f"{file}: {source.name}"
-                found.append(source)
+        given, files = dataclasses.asdict(self), self.data or []
+        # The options for files are passed to a density only if there is no file, to be refused.
+        found = [_one({} if files else given, density=spec) for spec in grids.specs(self.density)]
+        for file, column in itertools.product(files, given["column"] or [None]):
+            found.append(_one(given, density=None, data=file, column=column))
+            if len(files) > 1:
+                found[-1].name = f"{file}: {found[-1].name}"
         return found
+
+
+def _one(given: dict[str, Any], **chosen: Any) -> Any:
+    return grids.load_source(options.SourceOptions(**given | chosen))
 
 
 def command(
@@ -110,7 +110,7 @@ def command(
         output.print_json(found.describe(**view))
     else:
         counts = f"{len(found):,} rows, {found.ran:,} run now, {len(found) - found.ran:,} reused"
-        print(f"{output.printable(out)}: {counts}; seed {seed}\n\n{found.summary(**view)}")
+        print(f"{printable(out)}: {counts}; seed {seed}\n\n{found.summary(**view)}")
     if plot is not None:
         from asyncsim.plots.scaling import plot_sweep
 

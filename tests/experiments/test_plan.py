@@ -1,0 +1,159 @@
+import time
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import asyncsim as sim
+from asyncsim.experiments.metrics import as_metric
+from asyncsim.experiments.plan_floors import own_error
+from asyncsim.experiments.plan_search import Search
+
+pytestmark = pytest.mark.filterwarnings("ignore::asyncsim.errors.AsyncsimWarning")
+UNIFORM = sim.Tabulated([1])
+QUICK = {"protocols": "histogram", "seed": 1, "workers": 1}
+
+
+def searched(loss):
+    search = Search(10**9)
+    for step in (search.locate(), search.refine(30), search.confirm(60)):
+        for players, runs in step:
+            for _ in range(runs):
+                search.add(players, loss(players))
+    return search
+
+
+@pytest.mark.parametrize(
+    ("law", "exponent"), [(stats.halfnorm(), 0.5), (stats.lognorm(0.3), 0.35), (stats.chi2(8), 0.8)]
+)
+def test_the_search_ends_above_the_exact_answer_and_near_it(law, exponent):
+    random = np.random.default_rng(1)
+    noise = iter(law.rvs(10**5, random_state=random) / law.ppf(0.9))
+    ratios = [
+        searched(lambda n, exact=exact: next(noise) * (exact / n) ** exponent).answer / exact
+        for exact in np.geomspace(100, 1e7, 50)
+    ]
+    assert np.mean(np.less(ratios, 1)) <= 0.02
+    assert np.median(ratios) < 2
+    assert max(ratios) < 4
+
+
+@pytest.mark.parametrize("cliff", [300, 70_000, 5_000_000])
+@pytest.mark.parametrize(("before", "after"), [(1.05, 0.9), (50, 0), (float("nan"), 0.5)])
+def test_the_search_finds_a_cliff(cliff, before, after):
+    found = searched(lambda players: before if players < cliff else after)
+    assert cliff <= found.confirmation.players < 3 * cliff
+
+
+def test_the_recommendation_holds_by_the_binomial_law(own):
+    found = sim.plan(UNIFORM, 1, own.distance, 0.01, **QUICK | {"protocols": own.Share})
+
+    def chance(n):
+        return stats.binom.cdf(0.51 * n, n, 0.5) - stats.binom.cdf(0.49 * n, n, 0.5)
+
+    best = found.recommended
+    assert chance(best.players) > 0.9 > chance(best.players // 3)
+    assert (best.status, best.runs, found.cut_short) == ("confirmed", 60, False)
+
+
+def test_the_command_answers_in_the_datas_units_and_run_takes_its_answer(cli, workplace):
+    minutes = np.random.default_rng(1).gamma(3, 40, 50_000).clip(0, 600)
+    np.save("minutes.npy", minutes)
+    source = ("--data", "minutes.npy", "--range", 0, 600)
+    goal = ("--bits", "1,4", "--metric", "wasserstein", "--target", 8, "--protocol", "histogram")
+    shown = cli("plan", *source, *goal, "--seed", 1, "--workers", 1, "--json").json
+    best, (one, four) = shown["recommended"], shown["rows"]
+    assert best == four
+    assert one["players"] > 2 * four["players"]
+    in_seconds = sim.plan(sim.Empirical(minutes * 60, (0, 36_000)), [1, 4], "w1", 480, **QUICK)
+    assert in_seconds.recommended.players == best["players"]
+    column, protocol = (
+        sim.Empirical(minutes, (0, 600)),
+        sim.protocol(best["protocol"], **best["options"]),
+    )
+    runs = (
+        sim.Scenario(protocol, column, best["players"], 4, seed).run("batch") for seed in range(400)
+    )
+    assert sum(sim.losses.wasserstein(run.result, column) <= 8 for run in runs) >= 360
+
+
+def test_a_users_protocol_is_recommended_as_it_was_typed(cli, own_file):
+    mine = ("--protocol", "own.py:Share", "--set", "shift=0.5,0.01", "--metric", "own.py:distance")
+    goal = ("--bits", 1, "--target", 0.05, "--max-players", "1e4", "--workers", 1)
+    shown = cli("plan", "--density", "gaussian", *mine, *goal, "--json").json
+    assert shown["recommended"]["protocol"] == "own.py:Share"
+    assert shown["recommended"]["options"] == {"shift": 0.01}
+    assert (shown["rows"][0]["status"], shown["rows"][0]["players"]) == ("unreachable", None)
+
+
+@pytest.mark.parametrize(
+    ("metric", "target", "cause"),
+    [("q0.99", 5, "lies outside"), ("wasserstein", 8, "clipping"), ("ks", 0.2, "are equal")],
+)
+def test_targets_that_nothing_can_reach_need_no_run(metric, target, cause):
+    column = sim.Empirical([1] * 5 + [2, 3, 4, 5, 100], range=(0, 10))
+    found = sim.plan(column, 1, metric, target, **QUICK)
+    assert (found.recommended, found.runs) == (None, 0)
+    assert cause in found.reason
+    assert "unreachable" in str(found)
+
+
+def test_a_target_beyond_the_most_players_is_unreachable():
+    found = sim.plan("claw", [1, 2], "l2", 1e-6, max_players=1e5, **QUICK)
+    assert found.recommended is None
+    assert "unreachable with up to 100,000 players" in found.reason
+
+
+def test_a_target_finer_than_the_rows_is_flagged():
+    column = sim.Empirical(np.linspace(0, 1, 100), range=(0, 1))
+    with pytest.warns(sim.AsyncsimWarning, match="finer than the data's 100 rows"):
+        assert sim.plan(column, 6, "wasserstein", 0.02, **QUICK).finer_than_data
+    assert not sim.plan(column, 6, "wasserstein", 0.1, **QUICK).finer_than_data
+
+
+def test_a_columns_own_error_follows_the_limit_laws():
+    column = sim.Empirical(np.linspace(0, 1, 10_000))
+    assert own_error(column, as_metric("ks"), 1) == pytest.approx(
+        stats.kstwobign.ppf(0.9) / 100, rel=0.12
+    )
+    assert own_error(column, as_metric("p90"), 1) == pytest.approx(1.645 * 0.3 / 100, rel=0.12)
+    # The 90th percentile of the area under a Brownian bridge's absolute value is 0.4993.
+    assert own_error(column, as_metric("w1"), 1) == pytest.approx(0.4993 / 100, rel=0.15)
+
+
+@pytest.mark.parametrize("seconds_a_run", [0.3, 1.5, 20])
+def test_slow_candidates_keep_to_the_time_limit(own, monkeypatch, seconds_a_run):
+    now = [0.0]
+    for clock in ("monotonic", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: now[0])
+
+    class Slow(own.Share):
+        async def referee(self, board):
+            now[0] += seconds_a_run
+            return await super().referee(board)
+
+    def loss(result, source):
+        now[0] += 0.001
+        return own.distance(result, source)
+
+    candidates = {"protocols": [Slow, own.Share(0.03)], "time_limit": 100}
+    found = sim.plan(UNIFORM, [1, 2, 4], loss, 0.05, **QUICK | candidates)
+    assert now[0] <= 100 + seconds_a_run + 0.01
+    assert found.recommended.status == "confirmed"
+    assert found.recommended.protocol == ("Slow" if seconds_a_run < 2 else "Share")
+    assert found.cut_short == (seconds_a_run > 1)
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        ({"target": 0}, "above zero"),
+        ({"target": float("nan")}, "finite"),
+        ({"bits": []}, "at least one"),
+        ({"bits": 70}, "at most"),
+        ({"source": sim.zipf(5)}, "name the protocols"),
+    ],
+)
+def test_bad_input_names_its_cause(changed, cause):
+    with pytest.raises(sim.InputError, match=cause):
+        sim.plan(**{"source": UNIFORM, "bits": 1, "metric": "ks", "target": 0.1} | changed)
