@@ -15,7 +15,7 @@ from asyncsim.model import Setting
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.evidence import through_channel
 from asyncsim.protocols.likelihood.fit import Posterior
-from asyncsim.protocols.likelihood.questions import Paintings
+from asyncsim.protocols.likelihood.questions import Paintings, with_hashes
 
 P = dict(explore=0.2, lloyd=5, even=0.003)
 MOST_BITS = 9
@@ -47,7 +47,9 @@ def design(
             players / total,
             random,
         )
-    return Paintings(random.permutation(len(paint)), np.full(len(paint), colours), edges, paint)
+    return Paintings(
+        *with_hashes(random.permutation(len(paint)), np.full(len(paint), colours)), edges, paint
+    )
 
 
 def _stripes(cells: int, colours: int, count: int, random: np.random.Generator) -> Ints:

@@ -13,6 +13,8 @@ from asyncsim.estimates import Estimate, as_floats, in_clipped_mass, levels, lik
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.fit import Posterior
 
+P = dict(wide=1.0, tied=1.25, gap=0.6)
+
 
 class PosteriorEstimate(Estimate):
     """An `Estimate` that knows its uncertainty.
@@ -22,54 +24,78 @@ class PosteriorEstimate(Estimate):
     """
 
     def __init__(self, posterior: Posterior, domain: Interval) -> None:
+        super().__init__(posterior.fine, domain, grid.subdivide(posterior.edges))
+        self.ties = posterior.ties
+        """The chance that two samples are exactly equal; 0 if the answers do not show any."""
         self._cells = posterior.edges
-        self._parts = len(posterior.fine) // len(posterior.masses)
-        super().__init__(posterior.fine, domain, grid.subdivide(posterior.edges, self._parts))
-        self._errors = posterior.draws - posterior.draws.mean(axis=0)
+        self._errors = posterior.draws - posterior.masses
 
     def cdf_interval(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `cdf(x)`."""
-        unit = self.domain.to_unit(as_floats("x", x))
-        low, high = (np.interp(unit, self.edges, side) for side in self._cdf_band(level))
-        return like_input(low), like_input(high)
+        points = as_floats("x", x)
+        unit = self.domain.to_unit(points)
+        low, high = self._cdf_band(level)
+        ends = (
+            np.interp(self._shifted(unit, -1), self.edges, low),
+            np.interp(self._shifted(unit, 1), self.edges, high),
+        )
+        outside = (points < self.domain.low) | (points >= self.domain.high)
+        below, above = (like_input(np.where(outside, unit, end)) for end in ends)
+        return below, above
 
     def quantile_interval(self, q: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `quantile(q)`: NaN where that is known to lie outside the range."""
         share = levels(q)
         low, high = self._cdf_band(level)
+        middle = self.domain.to_unit(self._invert(share))
+        first = np.minimum(np.interp(share, high, self.edges), middle)
+        last = np.maximum(np.interp(share, low, self.edges), middle)
         unknown = in_clipped_mass(share, *self.clipped_shares) & (share > 0) & (share < 1)
-        ends = np.interp(share, high, self.edges), np.interp(share, low, self.edges)
-        left, right = (np.where(unknown, np.nan, self.domain.from_unit(end)) for end in ends)
-        return like_input(left), like_input(right)
+        left, right = (
+            like_input(np.where(unknown, np.nan, self.domain.from_unit(end)))
+            for end in (self._shifted(first, -1), self._shifted(last, 1))
+        )
+        return left, right
 
     def pdf_band(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `pdf(x)`."""
         points = as_floats("x", x)
-        unit = self.domain.to_unit(points)
-        middles = (self._cells[1:] + self._cells[:-1]) / 2
-        reach = _reach(self._errors / np.diff(self._cells), level)
-        inside = (points >= self.domain.low) & (points <= self.domain.high)
-        low, high = (
-            np.maximum(
-                self.pdf(points) + inside * np.interp(unit, middles, side) * self._slope(points), 0
-            )
-            for side in reach
-        )
-        return like_input(low), like_input(high)
+        unit, middles = self.domain.to_unit(points), (self._cells[1:] + self._cells[:-1]) / 2
+        slope = self._slope(points) * ((points >= self.domain.low) & (points <= self.domain.high))
+        reach = self._reach(self._errors / np.diff(self._cells), level)
+        margin = np.interp(unit, middles, reach) * slope
+        density = self.pdf(points)
+        return like_input(np.maximum(density - margin, 0)), like_input(density + margin)
 
     def _cdf_band(self, level: float) -> tuple[Floats, Floats]:
         """Rising lower and upper bounds on the distribution function, at `edges`."""
-        below, above = (
-            self.cumulative + np.interp(self.edges, self._cells, np.append(0, side))
-            for side in _reach(self._errors.cumsum(axis=1), level)
+        reach = self._reach(self._errors.cumsum(axis=1)[:, :-1], level)
+        margin = np.interp(self.edges, self._cells, np.pad(reach, 1))
+        low = np.minimum.accumulate((self.cumulative - margin)[::-1])[::-1]
+        return low.clip(0, 1), np.maximum.accumulate(self.cumulative + margin).clip(0, 1)
+
+    def _reach(self, errors: Floats, level: float) -> Floats:
+        """For each column, how far from the estimate one must go to take in `level` of the draws."""
+        from scipy.special import ndtri
+
+        level = checks.real("an interval's level", level)
+        if not 0 < level < 1:
+            raise InputError(f"an interval's level must lie between 0 and 1, not {level:g}")
+        # The draws are too few to show rarer errors, so those are extrapolated as normal.
+        known = min(level, 0.95)
+        stretch = ndtri((1 + level) / 2) / ndtri((1 + known) / 2)
+        reach: Floats = np.quantile(np.abs(errors), known, axis=0) * stretch
+        return reach * (P["tied"] if self.ties else P["wide"])
+
+    def _shifted(self, unit: Floats, direction: int) -> Floats:
+        """Points moved outwards, if samples have ties, past any atom that the fit has smoothed.
+
+        A law whose values lie a gap apart has ties with chance gap · ∫f².
+        """
+        if not self.ties:
+            return unit
+        gap = self.ties / float(self.masses @ self.heights)
+        blur = np.average(
+            np.diff(self._cells), weights=self.masses.reshape(-1, grid.PARTS).sum(1) ** 2
         )
-        low = np.minimum.accumulate(below[::-1])[::-1].clip(0, 1)
-        return low, np.maximum.accumulate(above).clip(0, 1)
-
-
-def _reach(errors: Floats, level: float) -> Floats:
-    """How far below and above the mean each column's central interval goes."""
-    level = checks.real("an interval's level", level)
-    if not 0 < level < 1:
-        raise InputError(f"an interval's level must lie strictly between 0 and 1, not {level:g}")
-    return np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        return np.clip(unit + direction * (P["gap"] * gap + blur), 0, 1)

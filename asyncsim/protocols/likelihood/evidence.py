@@ -12,9 +12,8 @@ import numpy as np
 from asyncsim.arrays import Floats, Ints
 from asyncsim.protocols.likelihood.questions import Questions, Stripes
 
-P = dict(floor=0.5)
+P = dict(floor=0.5, lump=2.0)
 _MOST_INFORMATION = 1e12
-_LUMPINESS = np.append(0, np.geomspace(1e-3, 30, 16))
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,6 @@ class Evidence:
 
     information: Floats
     score: Floats
-    lumpiness: float
-    """0 if mass is spread evenly within cells; 1 if each cell's mass sits at one point."""
 
 
 def through_channel(shares: Floats, flip: float) -> Floats:
@@ -46,13 +43,13 @@ def through_channel(shares: Floats, flip: float) -> Floats:
     return shares.reshape(questions, colours, cells)
 
 
-def weigh(
-    waves: Sequence[Answers], flip: float, edges: Floats, masses: Floats, trust: bool
-) -> Evidence:
+def weigh(waves: Sequence[Answers], flip: float, edges: Floats, masses: Floats) -> Evidence:
     """The evidence of all `waves` about the cells between `edges`, expanded around `masses`."""
     from scipy.linalg.blas import dsyrk
 
     blocks = [block for wave in waves for block in _rows(wave, flip, edges)]
+    if not blocks:
+        return Evidence(np.zeros((len(masses), len(masses))), np.zeros(len(masses)))
     shares, counts, asked = (np.concatenate(part) for part in zip(*blocks, strict=True))
     seen = counts / asked
     expected = shares @ masses
@@ -60,18 +57,20 @@ def weigh(
     variance = (expected + P["floor"] / asked) / asked + 1 / _MOST_INFORMATION
     # An answer is less predictable if its edges cut through cells that hold atoms.
     cut = (shares - shares * shares) @ (masses * masses)
+    _LUMPINESS = np.append(0, np.geomspace(1e-3, P["lump"], 12))
     options = variance + _LUMPINESS[:, None] * np.maximum(cut, 0)
     best = int(np.argmin((np.log(options) + (seen - expected) ** 2 / options).sum(axis=1)))
     root = options[best] ** -0.5
     shares *= root[:, None]
     upper = dsyrk(1.0, shares.T)
-    return Evidence(upper + np.triu(upper, 1).T, (seen * root) @ shares, float(_LUMPINESS[best]))
+    return Evidence(upper + np.triu(upper, 1).T, (seen * root) @ shares)
 
 
 def _rows(wave: Answers, flip: float, edges: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
     """For each possible answer: its chance from each cell, its count, and its question's count."""
     questions = wave.questions
     asked = np.add.reduceat(wave.counts, questions.starts[:-1]).astype(float)
+    asked[questions.placed :] = 0
     for colours in np.unique(questions.colours[asked > 0]):
         (chosen,) = ((questions.colours == colours) & (asked > 0)).nonzero()
         counts = wave.counts[questions.starts[chosen, None] + np.arange(colours)].astype(float)

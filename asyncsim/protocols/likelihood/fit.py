@@ -1,4 +1,8 @@
-"""The referee's fit: alternately sample mixtures, and rebuild the grid and weights around them."""
+"""The referee's fit: sample sums of shapes, and rebuild the grid and the weights around them.
+
+One chain can stick in a poor description, and no one palette of shapes suits every law. So several
+chains run, and their means are averaged with exponential weights on Stein's estimate of their risk.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,91 +13,122 @@ from asyncsim.arrays import Floats
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.chain import Chain, State
 from asyncsim.protocols.likelihood.evidence import Answers, weigh
-from asyncsim.protocols.likelihood.shapes import cell_masses
+from asyncsim.protocols.likelihood.prior import FLAT, PALETTES, Palette
+from asyncsim.protocols.likelihood.summary import draw_masses, mean_masses, risk
 from asyncsim.protocols.likelihood.texture import Basis, diagonalise
+from asyncsim.protocols.likelihood.ties import chance_of_tie
 
-P = dict(
-    cold=((128, 25), (160, 25), (192, 25), (256, 25)),
-    warm=((256, 20),),
-    final=(320, 200),
-    interim=(256, 80),
-)
-_PARTS = 8
+P = dict(T=8, k=2.5, cells=288, first=30, more=300, imore=150, burn=20, hopeless=150)
+_DRAWS = 160
+_ZOOMS = 5
+_HEAVY_CELL = 0.04
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """What the answers say about the density."""
+    """What the answers say about the law on [0, 1]."""
 
     edges: Floats
-    masses: Floats
-    """The posterior mean, on the cells between `edges`."""
     fine: Floats
-    """The same, with every cell cut into equal parts."""
+    """The mean's masses, on the cells between `edges` cut into `grid.PARTS` equal parts."""
     draws: Floats
     """Rows of cell masses drawn from the posterior."""
-    lumpiness: float
-    last: State
+    ties: float
+    """The chance that two samples are equal, or 0 if the answers do not show it."""
+    states: Sequence[State]
+    """Where each chain stopped."""
+
+    @property
+    def masses(self) -> Floats:
+        """The mean's masses on the cells between `edges`."""
+        masses: Floats = self.fine.reshape(-1, grid.PARTS).sum(axis=1)
+        return masses
 
 
 def fit(
     waves: Sequence[Answers], flip: float, start: Posterior | None = None, final: bool = True
 ) -> Posterior:
-    """The posterior after `waves`. It is a function of the counts: the sampler's seed is fixed."""
-    random = np.random.Generator(np.random.PCG64DXSM(len(waves)))
-    if start is None:
-        edges, masses = np.array([0.0, 1.0]), np.ones(1)
-        components, strength = np.array([[1, 0.5, 0.3]]), 1.0
-    else:
-        edges, masses = grid.subdivide(start.edges, _PARTS), start.fine
-        components, strength = start.last.components, start.last.strength
-    stages = (*(P["cold"] if start is None else P["warm"]), P["final"] if final else P["interim"])
-    for number, (cells, sweeps) in enumerate(stages, 1):
-        coarse = edges if len(masses) == 1 else edges[::_PARTS]
-        new = grid.regrid(coarse, grid.rebin(edges, masses, coarse), cells)
-        pilot = grid.rebin(edges, masses, new)
-        evidence = weigh(waves, flip, new, pilot, True)
-        basis = diagonalise(evidence, new, pilot)
-        chain = Chain(basis, new, components, strength, random)
-        states = [chain.sweep() for _ in range(sweeps)][min(sweeps // 2, 20) :]
-        components, strength = states[-1].components, states[-1].strength
-        edges, masses = grid.subdivide(new, _PARTS), _mean(states, basis, new)
-    return Posterior(
-        new,
-        masses.reshape(-1, _PARTS).sum(axis=1),
-        masses,
-        _draws(states, basis, new, random),
-        evidence.lumpiness,
-        states[-1],
-    )
+    """The posterior after `waves`. It is a function of the counts: the sampler's seed is fixed.
+
+    `start` is the posterior before the last wave. A fit that is not `final` is shorter.
+    """
+    fitter = _Fitter(waves, flip, start)
+    for cells in (96, 160, 224) if start is None else (224,):
+        fitter.settle(cells, round(P["burn"]))
+    for _ in range(_ZOOMS if final else 2):
+        if grid.needs_zoom(fitter.edges, fitter.masses, _HEAVY_CELL):
+            fitter.settle(160, 8)
+    return fitter.finish(round(P["cells"]), P["more"]) if final else fitter.finish(224, P["imore"])
 
 
-def _mean(states: Sequence[State], basis: Basis, edges: Floats) -> Floats:
-    """The average of the states' conditional means, on subdivided cells."""
-    fine = grid.subdivide(edges, _PARTS)
-    components, which = np.unique(
-        np.concatenate([s.components for s in states]), axis=0, return_inverse=True
-    )
-    weights = np.bincount(which, np.concatenate([s.weights for s in states])) / len(states)
-    masses = np.zeros(len(fine) - 1)
-    for first in range(0, len(weights), 8):
-        masses += weights[first : first + 8] @ cell_masses(components[first : first + 8], fine)
-    field = basis.field(
-        np.array([s.residual for s in states]), np.array([s.strength for s in states])
-    ).mean(axis=0)
-    coarse = masses.reshape(-1, _PARTS)
-    shape = (coarse + 1e-12) / (coarse + 1e-12).sum(axis=1, keepdims=True)
-    masses = np.maximum(masses + (field[:, None] * shape).ravel(), 0) + 1e-12 * np.diff(fine)
-    return masses / masses.sum()
+class _Fitter:
+    """The grid, the mean on it and the chains' states, as they improve from stage to stage."""
+
+    def __init__(self, waves: Sequence[Answers], flip: float, start: Posterior | None) -> None:
+        self._waves, self._flip = waves, flip
+        self._random = np.random.Generator(np.random.PCG64DXSM(len(waves)))
+        self._ties = chance_of_tie(waves, flip)
+        self.edges, self.masses = np.array([0.0, 1.0]), np.ones(1)
+        self._fine = np.full(grid.PARTS, 1 / grid.PARTS)
+        self._states = [State.of(FLAT)] * len(PALETTES)
+        if start is not None:
+            self.edges, self.masses, self._fine = start.edges, start.masses, start.fine
+            self._states = list(start.states)
+
+    def _regrid(self, cells: int, settling: bool) -> tuple[Basis, list[Chain]]:
+        edges = grid.regrid(self.edges, self.masses, cells)
+        masses = grid.rebin(grid.subdivide(self.edges), self._fine, edges)
+        basis = diagonalise(weigh(self._waves, self._flip, edges, masses), edges, masses)
+        self.edges = edges
+        return basis, [
+            Chain(basis, edges, palette.given(self._ties > 0, settling), state, self._random)
+            for palette, state in zip(PALETTES, self._states, strict=True)
+        ]
+
+    def _average(self, runs: Sequence[Sequence[State]], weights: Floats, basis: Basis) -> None:
+        shares = [
+            (state, weight / len(run))
+            for run, weight in zip(runs, weights, strict=True)
+            if weight > 0
+            for state in run
+        ]
+        self._fine = mean_masses(shares, basis, self.edges)
+        self.masses = self._fine.reshape(-1, grid.PARTS).sum(axis=1)
+
+    def settle(self, cells: int, sweeps: int) -> None:
+        """Move to a new grid and let the chains find the law's features on it."""
+        basis, chains = self._regrid(cells, settling=True)
+        runs = [chain.run(sweeps)[-5::2] for chain in chains]
+        risks = np.array([risk(run, basis, P["k"]) for run in runs])
+        self._average(runs, _weights(risks, 50), basis)
+        # A chain far behind has missed something large: it restarts from the leader.
+        behind = risks > risks.min() + P["hopeless"]
+        self._states = [
+            runs[risks.argmin() if lost else number][-1] for number, lost in enumerate(behind)
+        ]
+
+    def finish(self, cells: int, sweeps: float) -> Posterior:
+        """Run every chain a little on the last grid, then spend `sweeps` on those that matter."""
+        basis, chains = self._regrid(cells, settling=False)
+        runs = [chain.run(round(P["first"]))[10::2] for chain in chains]
+        shares = _weights(np.array([risk(run, basis, P["k"]) for run in runs]), 4 * P["T"])
+        for number, share in enumerate(shares):
+            more = chains[number].run(round(share * sweeps))[1::2]
+            runs[number] = (runs[number] + more)[len(more) // 5 :]
+        weights = _weights(np.array([risk(run, basis, P["k"]) for run in runs]), P["T"])
+        self._average(runs, weights, basis)
+        # Draws come from a wider circle of chains than the mean, since any one may be stuck.
+        counts = np.rint(np.sqrt(weights) / np.sqrt(weights).sum() * _DRAWS).astype(int)
+        chosen = [
+            run[i * len(run) // count]
+            for run, count in zip(runs, counts, strict=True)
+            for i in range(count)
+        ]
+        draws = draw_masses(chosen, basis, self.edges, self._random)
+        return Posterior(self.edges, self._fine, draws, self._ties, [run[-1] for run in runs])
 
 
-def _draws(
-    states: Sequence[State], basis: Basis, edges: Floats, random: np.random.Generator
-) -> Floats:
-    """One draw of the cell masses for each state."""
-    strengths = np.array([s.strength for s in states])
-    white, noise = random.standard_normal((2, len(states), len(edges) - 1))
-    free = np.sqrt(strengths)[:, None] * white @ basis.root
-    residuals = np.array([s.drawn_residual for s in states]) - free @ basis.transform - noise
-    mixtures = np.array([s.drawn @ cell_masses(s.components, edges) for s in states])
-    return mixtures + free + basis.field(residuals, strengths)
+def _weights(risks: Floats, temperature: float) -> Floats:
+    weights = np.exp((risks.min() - risks) / temperature)
+    weights[weights < 0.01] = 0
+    return weights / float(weights.sum())

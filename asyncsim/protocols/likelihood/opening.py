@@ -11,9 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from asyncsim.arrays import Floats
-from asyncsim.protocols.likelihood.questions import Stripes
+from asyncsim.protocols.likelihood.questions import Stripes, with_hashes
 
-P = dict(top=2.0, tail=0.04, low=1.0, slope=1.0, wbase=0.4, wdecay=0.6, q=1)
+P = dict(top=-0.5, fall=0.4, span=1.0, tail=0.04, low=0.5, slope=1.6, wbase=0.4, wdecay=0.6, q=1)
 _STRIPE_BITS = 6
 _RULER_BITS = 16
 _NOISY_RULER_BITS = 11
@@ -46,10 +46,9 @@ def opening(players: int, bits: int, loss: str, noisy: bool) -> Stripes:
     rota = np.argsort(np.arange(period) * _SILVER % 1, kind="stable")
     sizes = np.full(striped, colours)
     if ruler == colours:
-        return Stripes(rota, sizes, stripes, shift)
+        return Stripes(*with_hashes(rota, sizes), stripes, shift)
     return Stripes(
-        np.maximum(rota - (period - striped) + 1, 0),
-        np.append(ruler, sizes),
+        *with_hashes(np.maximum(rota - (period - striped) + 1, 0), np.append(ruler, sizes)),
         np.append(ruler * (1 - 2.0**-40), stripes),
         np.append(0.0, shift),
     )
@@ -59,11 +58,12 @@ def _octave_shares(budget: int, first: int, loss: str) -> Floats:
     """The share of players at the widest stripes, then in each octave of narrower ones."""
     octaves = max(_FINEST - first, 4)
     if loss == "l2":
-        useful = max(budget / 3 + P["top"] - first, 1.0)
-        shares = np.clip(useful - np.arange(octaves), 0, 1) * np.cumprod(
-            np.full(octaves, P["slope"])
+        useful = budget / 3 + P["top"] - first
+        shares = P["fall"] ** np.maximum(np.arange(octaves) - useful, 0) * P["slope"] ** np.minimum(
+            np.arange(octaves) - useful + P["span"], 0
         )
-        shares = np.append(0.25 * P["low"], shares)
+        (np.full(octaves, P["slope"]))
+        shares = np.append(shares[0] * P["low"], shares)
     else:
         shares = np.cumprod(np.full(octaves, P["wdecay"]))
         shares = np.append(P["wbase"] / (1 - P["wbase"]) * np.cumsum(shares)[-1], shares)

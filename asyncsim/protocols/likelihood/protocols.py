@@ -83,7 +83,10 @@ class _Fitted(Protocol):
 
     def explain(self, message: Message, review: Review) -> str:
         questions = self.questions(review.setting, message.note)
-        count, first = questions.meaning(message.player, message.sent)
+        question = int(questions.rota[message.player % len(questions.rota)])
+        if question >= questions.placed:
+            return f"hash {question} of the sample is {message.sent}: a test for repeated values"
+        count, first = questions.meaning(question, message.sent)
         spans = ", ".join(
             f"[{a:.6g}, {b:.6g})" for a, b in review.setting.interval.from_unit(first)
         )

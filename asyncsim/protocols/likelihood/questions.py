@@ -25,9 +25,24 @@ class Questions(ABC):
     colours: Ints
     """For each question, the number of possible answers: a power of two."""
 
+    @property
     @abstractmethod
+    def placed(self) -> int:
+        """How many questions colour by place. Any after them ask for a hash of the sample."""
+
+    @abstractmethod
+    def _colour(self, players: Players) -> Ints:
+        """Each player's message; anything for those who are asked for a hash."""
+
     def answer(self, players: Players) -> Ints:
         """Each player's message."""
+        messages = self._colour(players)
+        (rows,) = players.lookup(self.rota >= self.placed).nonzero()
+        if len(rows):
+            hashers = players[rows]
+            question = hashers.lookup(self.rota)
+            messages[rows] = _hash(hashers.x, question) & (self.colours.take(question) - 1)
+        return messages
 
     @abstractmethod
     def shares(self, chosen: Ints, edges: Floats) -> Floats:
@@ -37,8 +52,8 @@ class Questions(ABC):
         """
 
     @abstractmethod
-    def meaning(self, player: int, message: int) -> tuple[int, Floats]:
-        """How many intervals have the colour that a player sent, and the first few as rows."""
+    def meaning(self, question: int, message: int) -> tuple[int, Floats]:
+        """How many intervals have the colour that a message names, and the first few as rows."""
 
     @cached_property
     def starts(self) -> Ints:
@@ -56,6 +71,23 @@ class Questions(ABC):
         if len(replies) < len(slots):
             slots = np.maximum(slots, replies.lost * size)
         return np.bincount(slots, minlength=size)[:size]
+
+
+def _hash(x: Floats, salt: Ints) -> Ints:
+    """16 well-mixed bits of each sample."""
+    word = ((x / EDGE_UNIT).astype(np.int64) + (salt << 33)).view(np.uint64)
+    for _ in range(2):
+        word *= np.uint64(0x9E3779B97F4A7C15)
+        word ^= word >> np.uint64(32)
+    return (word & np.uint64(0xFFFF)).view(np.int64)
+
+
+def with_hashes(rota: Ints, colours: Ints) -> tuple[Ints, Ints]:
+    """A rota and its colours, with about one turn in 40 added for questions that ask for a hash."""
+    added = max(round(len(rota) / 40), 1)
+    places = np.arange(1, added + 1) * len(rota) // added
+    hashes = len(colours) + np.arange(added)
+    return np.insert(rota, places, hashes), np.append(colours, np.full(added, min(colours[-1], 64)))
 
 
 def _cycle(table: Ints, replies: Replies) -> Ints:
@@ -76,10 +108,14 @@ class Stripes(Questions):
     stripes: Floats
     shift: Floats
 
-    def answer(self, players: Players) -> Ints:
-        position = players.lookup(self.stripes.take(self.rota))
+    @property
+    def placed(self) -> int:
+        return len(self.stripes)
+
+    def _colour(self, players: Players) -> Ints:
+        position = players.lookup(self.stripes.take(self.rota, mode="clip"))
         position *= players.x
-        position += players.lookup(self.shift.take(self.rota))
+        position += players.lookup(self.shift.take(self.rota, mode="clip"))
         stripe: Ints = position.astype(np.int64)
         masks = self.colours.take(self.rota) - 1
         stripe &= masks[0] if masks.min() == masks.max() else players.lookup(masks)
@@ -95,8 +131,7 @@ class Stripes(Questions):
         shares /= np.diff(position)[:, None, :]
         return shares
 
-    def meaning(self, player: int, message: int) -> tuple[int, Floats]:
-        question = self.rota[player % len(self.rota)]
+    def meaning(self, question: int, message: int) -> tuple[int, Floats]:
         colours, shift = int(self.colours[question]), self.shift[question]
         first = int(shift) + (message - int(shift)) % colours
         matches = range(first, int(self.stripes[question] + shift) + 1, colours)
@@ -124,10 +159,14 @@ class Paintings(Questions):
         """The inverse of `note`."""
         return cls(note["rota"], note["colours"], note["edges"] * EDGE_UNIT, note["paint"])
 
-    def answer(self, players: Players) -> Ints:
+    @property
+    def placed(self) -> int:
+        return len(self.paint)
+
+    def _colour(self, players: Players) -> Ints:
         cells = self._cells(players.x)
         cells += players.lookup(self.rota * self.paint.shape[1])
-        return self.paint.take(cells)
+        return self.paint.take(cells, mode="clip")
 
     def _cells(self, x: Floats) -> Ints:
         inner = self.edges[1:-1]
@@ -152,8 +191,7 @@ class Paintings(Questions):
         shares = np.bincount(slots.ravel(), parts, len(chosen) * colours * cells)
         return shares.reshape(len(chosen), colours, cells)
 
-    def meaning(self, player: int, message: int) -> tuple[int, Floats]:
-        question = self.rota[player % len(self.rota)]
+    def meaning(self, question: int, message: int) -> tuple[int, Floats]:
         match = self.paint[question] == message % self.colours[question]
         (changes,) = np.diff(match, prepend=False, append=False).nonzero()
         return len(changes) // 2, self.edges[changes[:6]].reshape(-1, 2)

@@ -1,22 +1,40 @@
-"""The shapes that the fitted density is a mixture of, each with mean 0 and deviation 1."""
+"""The shapes that the fitted density is a sum of."""
 
 import math
+from enum import IntEnum
 from functools import cache
 
 import numpy as np
 
 from asyncsim.arrays import Floats
 
-KIND, CENTRE, WIDTH = range(3)
-"""The columns of an array of components."""
+KIND, CENTRE, WIDTH, SIZE = range(4)
+"""The columns of an array of components. SIZE is the logarithm of the weight's prior scale."""
+
+
+class Kind(IntEnum):
+    """Those before STEP have a width, which is their standard deviation."""
+
+    BELL = 0
+    BOX = 1
+    CUSP = 2
+    DECAY = 3
+    GROWTH = 4
+    RIGHT_SKEWED = 5
+    LEFT_SKEWED = 6
+    STEP = 7
+    """A jump of height 1 at the centre. Its width is always 1."""
+    POINT = 8
+    """An atom, spread over the one cell that holds it."""
+
 
 _ROOT3 = math.sqrt(3)
 ANCHORS = np.array(
-    [(0, 0), (-_ROOT3, _ROOT3), (0, 0), (-1, -1), (1, 1), (-_ROOT3, 0), (_ROOT3, 0)], dtype=float
+    [(0, 0), (-_ROOT3, _ROOT3), (0, 0), (-1, -1), (1, 1), (-1, 0), (1, 0), (0, 0), (0, 0)],
+    dtype=float,
 )
-"""For each kind, two points that data pin down well: its jumps, or else its middle."""
-NAMES = ("bell", "box", "cusp", "decay", "growth", "right-skewed", "left-skewed")
-_REACH = 16
+"""For each kind, two points that data pin down well: its jumps or steep side, or its middle."""
+_REACH = 12
 _STEPS = 1 << 9
 _ROW = 2 * _REACH * _STEPS + 1
 
@@ -28,15 +46,19 @@ def _tables() -> tuple[Floats, Floats]:
 
     z = np.linspace(-_REACH, _REACH, _ROW)
     decay = gammainc(1, np.maximum(z + 1, 0))
-    skewed = gammainc(3, np.maximum(z * _ROOT3 + 3, 0))
+    skewed = gammainc(4, np.maximum(2 * z + 4, 0))
     box = np.clip(0.5 + z / (2 * _ROOT3), 0, 1)
     cusp = 0.5 - 0.5 * np.sign(z) * np.expm1(-math.sqrt(2) * np.abs(z))
-    table = np.array([ndtr(z), box, cusp, decay, 1 - decay[::-1], skewed, 1 - skewed[::-1]])
+    step = np.abs(z) / 2
+    point = np.clip(z + 0.5, 0, 1)
+    table = np.array(
+        [ndtr(z), box, cusp, decay, 1 - decay[::-1], skewed, 1 - skewed[::-1], step, point]
+    )
     return table.ravel(), np.diff(table, append=table[:, -1:]).ravel()
 
 
 def cell_masses(components: Floats, edges: Floats) -> Floats:
-    """One row of cell masses for each component, cut to [0, 1] and normalised."""
+    """One row of cell masses for each component."""
     table, increments = _tables()
     position = edges - components[:, CENTRE, None]
     position *= _STEPS / components[:, WIDTH, None]
@@ -45,8 +67,6 @@ def cell_masses(components: Floats, edges: Floats) -> Floats:
     index = position.astype(np.int64)
     position -= index
     index += components[:, KIND, None].astype(np.int64) * _ROW
-    position *= increments.take(index)
-    position += table.take(index)
-    masses: Floats = position[:, 1:] - position[:, :-1]
-    masses /= position[:, -1:] - position[:, :1] + 1e-300
-    return masses
+    position *= increments.take(index, mode="wrap")
+    position += table.take(index, mode="wrap")
+    return position[:, 1:] - position[:, :-1]

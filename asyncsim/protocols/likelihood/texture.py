@@ -14,7 +14,7 @@ import numpy as np
 from asyncsim.arrays import Floats
 from asyncsim.protocols.likelihood.evidence import Evidence
 
-P = dict(power=0.25, lo=1e-7, prior=0.0, even=0.02)
+P = dict(first=2, blur=0.03, exp=0.75, power=1.2, lo=1e-7, prior=0.0, even=0.02)
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,10 @@ class Basis:
 def _correlation_root(cells: int) -> Floats:
     """Distances are counted in cells, so the field is finest where the grid is."""
     distance = np.abs(np.subtract.outer(np.arange(cells), np.arange(cells)))
-    lengths = cells / 2.0 ** np.arange(1, cells.bit_length() + 2)
+    lengths = cells / 2.0 ** np.arange(P["first"], cells.bit_length() + 1)
     weights = lengths ** P["power"]
-    correlation = weights @ np.exp(-np.arange(cells) / lengths[:, None]) / weights.sum()
+    correlation = weights @ np.exp(-((np.arange(cells) / lengths[:, None]) ** 2)) / weights.sum()
+    correlation[0] += 1e-9
     return np.linalg.cholesky(correlation[distance]).T.astype(float)
 
 
@@ -55,7 +56,11 @@ def diagonalise(evidence: Evidence, edges: Floats, masses: Floats) -> Basis:
     upper = cholesky(evidence.information + total + np.diag(ridge), check_finite=False)
     score = evidence.score + total + ridge * masses
     data = solve_triangular(upper, score, trans="T", check_finite=False)
-    scale = masses + P["even"] * np.diff(edges)
+    from scipy.ndimage import gaussian_filter1d as blur
+
+    widths, reach = np.diff(edges), P["blur"] * len(masses)
+    scale = widths * (blur(masses, reach) / blur(widths, reach)) ** P["exp"]
+    scale = scale / scale.sum() + P["even"] * np.diff(edges)
     root = _correlation_root(len(masses)) * scale
     root -= np.outer(root.sum(axis=1), scale / scale.sum())
     seen = root @ upper.T
