@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from asyncsim.model import Message
+from asyncsim.text import aligned
 from asyncsim.traffic import Fate
 
 COLUMNS = ("message", "wave", "player", "offset", "bits", "fault")
@@ -47,14 +48,7 @@ def one_line(value: Any) -> str:
 
 def as_text(title: str, rows: Sequence[Sequence[str]]) -> str:
     """A title over aligned rows."""
-    table = _table(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    sides = [str.rjust] * 4 + [str.ljust] * 2
-    lines = (
-        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=False))
-        for row in table
-    )
-    return "\n".join([title, *map(str.rstrip, lines)])
+    return aligned([title, *_table(rows)], "rrrrll")
 
 
 def as_html(title: str, rows: Sequence[Sequence[str]]) -> str:

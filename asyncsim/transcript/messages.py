@@ -59,6 +59,10 @@ class Messages:
         """`indices`, `size` at a time."""
         return (self.indices[start : start + size] for start in range(0, len(self), size))
 
+    def at(self, indices: Which) -> "Messages":
+        """The messages at one index of the transcript, or at a range, slice or list of them."""
+        return self._among(_chosen(indices, self.record.layout.messages, "message"))
+
     def player(self, players: Which) -> "Messages":
         """The messages of one player, or of a range, slice or list of players."""
         ids = _chosen(players, self.record.header.setting.players, "player")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncsim.arrays import Ids, Ints, id_array
-from asyncsim.transcript.layout import Layout
+from asyncsim.transcript.layout import Layout, Stretch
 
 
 class Place(NamedTuple):
@@ -46,26 +46,20 @@ def take(ids: Ids, rows: Ids) -> Ids:
     return rows * ids.step + ids.start if isinstance(ids, range) else ids[rows]
 
 
+def _numbers(stretch: Stretch) -> tuple[int, ...]:
+    ids = stretch.ids
+    firsts = stretch.first_message, stretch.first_wave, stretch.first_bit
+    step = ids.step if isinstance(ids, range) else 0
+    return *firsts, stretch.size, stretch.bits, len(ids), ids[0], ids[-1], step
+
+
 class Places:
     """One entry for each stretch in each array."""
 
     def __init__(self, layout: Layout) -> None:
         self._stretches = layout.stretches
-        rows = [
-            (
-                s.first_message,
-                s.first_wave,
-                s.first_bit,
-                s.size,
-                s.bits,
-                len(s.ids),
-                s.ids[0],
-                s.ids[-1],
-                s.ids.step if isinstance(s.ids, range) else 0,
-            )
-            for s in layout.stretches
-        ]
-        columns = np.array(rows, np.int64).reshape(-1, 9).T.copy()
+        rows = np.array(list(map(_numbers, layout.stretches)), np.int64)
+        columns = rows.reshape(-1, 9).T.copy()
         self.first_message, self.first_wave, self.first_bit = columns[:3]
         self.size, self.bits, self.count, self.low, self.high, self.step = columns[3:]
         listed = [s.ids for s in layout.stretches if not isinstance(s.ids, range)]

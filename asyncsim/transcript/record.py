@@ -1,5 +1,6 @@
 """The stored parts of a transcript, wherever they are held, and reading messages out of them."""
 
+import copy
 import hashlib
 import struct
 from collections.abc import Callable, Sequence
@@ -49,6 +50,12 @@ class Record:
         if self.blocks is None or self.notes is None:
             raise InputError('this run kept only its digest: run it again with keep="bits"')
         return self.blocks, self.notes
+
+    def with_notes(self, notes: PagedNotes) -> "Record":
+        """The same record with another view of its notes."""
+        other = copy.copy(self)
+        other.notes = notes
+        return other
 
     def verify(self) -> None:
         """Check whatever is still on disk, once."""

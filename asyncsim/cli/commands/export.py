@@ -1,0 +1,27 @@
+"""`asyncsim export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from asyncsim.cli import output, transcripts
+from asyncsim.text import printable
+
+
+def command(
+    file: transcripts.File,
+    out: Annotated[
+        Path, Argument(metavar="OUT", help="A .csv, .jsonl or .npy file.", show_default=False)
+    ],
+    selection: transcripts.Selection,
+) -> None:
+    """Write a transcript's messages as a table."""
+    from asyncsim.transcript import Transcript
+    from asyncsim.transcript.display import counted
+
+    with output.progress("exporting") as update:
+        chosen = selection.of(Transcript.load(file))
+        update(0, len(chosen))
+        chosen.export(out, update)
+    print(f"wrote {counted(len(chosen), 'message')} to {printable(out)}")

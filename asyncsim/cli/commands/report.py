@@ -1,0 +1,39 @@
+"""`asyncsim report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asyncsim.cli import options, output, parsing, transcripts
+from asyncsim.text import printable
+
+
+def command(
+    file: transcripts.File,
+    out: Annotated[
+        Path | None,
+        Option("--out", "--output", "-o", metavar="FILE", help="By default, FILE with .html."),
+    ] = None,
+    assignments: options.Assignments = None,
+    protocol: transcripts.OwnProtocol = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write one offline HTML page: the estimate, the bits with their meanings, and the waves."""
+    from asyncsim.report import write_report
+    from asyncsim.transcript import Transcript
+
+    with output.progress("writing the report") as update:
+        transcript = Transcript.load(file)
+        page = out or file.with_suffix(".html")
+        transcripts.check_files([page], [file], protocol)
+        update(0, len(transcript))
+        changes, prepared = parsing.assignments(assignments), None
+        if protocol or changes:
+            prepared = transcripts.protocol_of(transcript, protocol, changes)
+        write_report(transcript, page, prepared, progress=update)
+    size = page.stat().st_size
+    if as_json:
+        output.print_json({"report": str(page), "bytes": size, "digest": transcript.digest()})
+    else:
+        print(f"wrote {printable(str(page))} ({size / 1e6:.2f} MB)")

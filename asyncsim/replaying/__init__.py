@@ -1,0 +1,8 @@
+"""The referee without the players: on a saved transcript, or on the log of real devices."""
+
+from asyncsim.replaying.device_log import import_log
+from asyncsim.replaying.meanings import explain
+from asyncsim.replaying.referee import Replay, replay
+from asyncsim.replaying.vectors import Vector, encoder_vectors
+
+__all__ = ["Replay", "Vector", "encoder_vectors", "explain", "import_log", "replay"]

@@ -1,0 +1,125 @@
+"""A noninteractive protocol as real devices run it: one wave, known before anybody speaks."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from asyncsim import checks, limits, protocols
+from asyncsim.domain import Alphabet, Domain, Interval, Line
+from asyncsim.errors import InputError
+from asyncsim.faults import Faults
+from asyncsim.files import PathLike
+from asyncsim.model import Protocol, Setting, Wave
+from asyncsim.model.board import Request
+from asyncsim.model.notes import freeze
+from asyncsim.replaying.rebuilding import rebuilt
+from asyncsim.replaying.referee import Desk
+from asyncsim.schedulers import NonInteractive, name_of
+from asyncsim.transcript import Transcript
+from asyncsim.transcript.transcript import as_transcript
+
+
+class _Asked(Exception):
+    """Ends the referee at its first request."""
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What the devices and the referee agreed on. `protocol` is prepared."""
+
+    protocol: Protocol
+    setting: Setting
+    scheduler: NonInteractive
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        protocol: Protocol | str,
+        players: float,
+        bits: int,
+        domain: Domain | tuple[float, float] | None,
+        seed: int | None,
+        flip: float = 0.0,
+    ) -> "Deployment":
+        """From a user's arguments."""
+        protocol = protocols.protocol(protocol) if isinstance(protocol, str) else protocol
+        if not isinstance(protocol, Protocol):
+            raise InputError(f"protocol must be a name or a Protocol object, not {protocol!r}")
+        if isinstance(domain, tuple | list) and len(domain) == 2:
+            domain = Interval(*domain)
+        if not isinstance(domain, Interval | Alphabet | Line | None):
+            raise InputError("domain must be (low, high), an Interval, an Alphabet or a Line")
+        bits = checks.whole("bits", bits, 1, limits.MAX_BITS)
+        setting = Setting(
+            checks.whole("players", players, 1, limits.MAX_PLAYERS),
+            limits.UNLIMITED_BITS if protocol.unlimited else bits,
+            domain or Interval(),
+            Faults(flip=flip).flip,
+        )
+        prepared = copy.deepcopy(protocol).prepare(setting)
+        scheduler = _one_wave(prepared)
+        if seed is None and scheduler.public_coins:
+            raise InputError(f"{prepared.name} uses public coins: give the devices' seed")
+        return cls(prepared, setting, scheduler, checks.whole("seed", seed or 0, 0))
+
+    @classmethod
+    def like(cls, run: Transcript, protocol: Protocol | type[Protocol] | None) -> "Deployment":
+        """With every setting of a simulated run."""
+        header = run.header
+        prepared = rebuilt(header, protocol)
+        public = (
+            header.public_coins if prepared.scheduler is None else _one_wave(prepared).public_coins
+        )
+        return cls(prepared, header.setting, NonInteractive(public), header.seed)
+
+    def wave(self) -> tuple[Wave, Any]:
+        """The wave that the referee asks for, and its note."""
+        scheduler = self.scheduler
+        desk = Desk(self.protocol, scheduler, self.setting, self.seed, scheduler.public_coins)
+
+        async def answer(request: Request) -> NoReturn:
+            admitted = desk.admission.admit(request, 0)
+            raise _Asked(admitted.wave, freeze(request.note))
+
+        try:
+            desk.run(answer)
+        except _Asked as asked:
+            wave, note = asked.args
+            if len(wave.speakers):
+                return wave, note
+        raise InputError(f"the referee of {self.protocol.name} asks nobody to speak")
+
+
+def deployment_of(
+    protocol: Any,
+    players: float | None,
+    bits: int | None,
+    domain: Domain | tuple[float, float] | None,
+    seed: int | None,
+    flip: float,
+    like: Transcript | PathLike | None,
+) -> Deployment:
+    """The deployment that the arguments of `import_log` describe."""
+    if like is None:
+        if protocol is None or players is None or bits is None:
+            raise InputError(
+                "give the protocol, players and bits that the devices were built for, or a "
+                "simulated run's transcript to take them from (--like)"
+            )
+        return Deployment.of(protocol, players, bits, domain, seed, flip)
+    if flip or any(value is not None for value in (players, bits, domain, seed)):
+        raise InputError(
+            "with --like, players, bits, range, seed and flip come from its transcript"
+        )
+    return Deployment.like(as_transcript(like), protocol)
+
+
+def _one_wave(protocol: Protocol) -> NonInteractive:
+    scheduler = protocol.scheduler or NonInteractive()
+    if not isinstance(scheduler, NonInteractive):
+        raise InputError(
+            f"{protocol.name} is interactive ({name_of(scheduler)}): its messages depend on notes "
+            "that the referee posts as it goes, so a noninteractive protocol is needed here"
+        )
+    return scheduler

@@ -1,0 +1,114 @@
+"""A transcript from the log of real devices: (player id, bits), in any order and with gaps."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asyncsim import checks, limits
+from asyncsim.arrays import Ids, Ints, ids_at
+from asyncsim.bits import unsigned
+from asyncsim.domain import Domain
+from asyncsim.errors import InputError
+from asyncsim.faults import Faults
+from asyncsim.files import PathLike
+from asyncsim.model import Protocol
+from asyncsim.replaying.deployment import deployment_of
+from asyncsim.replaying.log_rows import ENCODINGS, MISSING, Rows, rows_of_file, rows_of_pairs
+from asyncsim.traffic import Fate, Traffic
+from asyncsim.transcript import Header, Transcript
+from asyncsim.transcript.blocks import split_at_blocks
+from asyncsim.transcript.recorder import Recorder
+
+MAX_DEVICES = 10**10
+Log = PathLike | Iterable[tuple[Any, Any]]
+
+
+def import_log(
+    log: Log,
+    protocol: Protocol | type[Protocol] | str | None = None,
+    *,
+    players: float | None = None,
+    bits: int | None = None,
+    domain: Domain | tuple[float, float] | None = None,
+    seed: int | None = None,
+    flip: float = 0.0,
+    like: Transcript | PathLike | None = None,
+    encoding: str = "bits",
+    player_column: str | int | None = None,
+    message_column: str | int | None = None,
+    **reading: Any,
+) -> Transcript:
+    """The transcript of a table, or of (id, message) pairs. `replay` runs the referee on it.
+
+    Say what the devices were built for: a noninteractive `protocol`, `players` (their ids run from
+    0), `bits`, the `domain` or range, and the `seed` of any public coins. Or take all that from
+    the transcript of a simulated run, `like`. A device with no message counts as lost. `encoding`
+    is "bits", "decimal" or "hex"; `reading` goes to `asyncsim.tables.read_table`.
+    """
+    deployment = deployment_of(protocol, players, bits, domain, seed, flip, like)
+    setting, encoding = deployment.setting, checks.choice("encoding", encoding, ENCODINGS)
+    most = min(MAX_DEVICES, limits.MAX_KEPT_BITS // (setting.bits + 2))
+    checks.whole("the number of devices", setting.players, 1, most)
+    wave, note = deployment.wave()
+    if isinstance(log, str | os.PathLike):
+        name = Path(log).name
+        rows = rows_of_file(log, wave.bits, encoding, player_column, message_column, **reading)
+    elif reading or player_column or message_column or not isinstance(log, Iterable):
+        raise InputError("give a table's path with its options, or (player, bits) pairs with none")
+    else:
+        name, rows = "log", rows_of_pairs(log, wave.bits, encoding)
+    positions, values = _in_order(rows, wave.speakers, setting.players)
+    if not len(values):
+        raise InputError(f"{name} holds no message")
+
+    recorder = Recorder(setting, keep=True)
+    recorder.layout.add(wave.speakers, len(wave.speakers), wave.bits)
+    assert recorder.notes is not None
+    recorder.notes.extend(0, [note])
+    for span in split_at_blocks(0, len(wave.speakers)):
+        here = slice(*positions.searchsorted([span.start, span.stop]))
+        sent = np.zeros(len(span), unsigned(wave.bits))
+        fates = np.full(len(span), Fate.LOST, np.uint8)
+        sent[positions[here] - span.start] = values[here]
+        fates[positions[here] - span.start] = Fate.DELIVERED
+        recorder.add(Traffic(sent, fates))
+    source = {
+        "name": name,
+        "kind": "log",
+        "rows": len(rows.ids),
+        "empty_rows": len(rows.ids) - len(values),
+        "other_lines": rows.passed_over,
+    }
+    faults = Faults(flip=setting.flip)
+    return recorder.finish(
+        Header.of(
+            deployment.protocol, setting, deployment.scheduler, faults, deployment.seed, source
+        )
+    )
+
+
+def _in_order(rows: Rows, speakers: Ids, players: int) -> tuple[Ints, Ints]:
+    """Where each message stands in the wave, rising, and its value."""
+    ids = rows.ids
+    if isinstance(speakers, range):
+        positions = (ids - speakers.start) // speakers.step
+    else:
+        positions = speakers.searchsorted(ids)
+    positions = positions.clip(0, len(speakers) - 1)
+    if (strangers := ids_at(speakers, positions) != ids).any():
+        row = int(strangers.argmax())
+        cause = f"there is no player {ids[row]}: ids run from 0 to {players - 1}"
+        if 0 <= ids[row] < players:
+            cause = f"the referee does not ask player {ids[row]} to speak"
+        raise InputError(f"{rows.where(row)}: {cause}")
+    order = np.argsort(positions)
+    if (np.diff(positions[order]) == 0).any():
+        order = np.argsort(positions, kind="stable")
+        row = int(order[1:][np.diff(positions[order]) == 0].min())
+        earlier = rows.where(int((ids == ids[row]).argmax())).rpartition(", ")[2]
+        raise InputError(f"{rows.where(row)}: duplicate of player {ids[row]}, first in {earlier}")
+    order = order[rows.values[order] != MISSING]
+    return positions[order], rows.values[order]

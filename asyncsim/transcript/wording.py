@@ -1,0 +1,109 @@
+"""A transcript's summary as labelled lines and tables, for the terminal and the report alike."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from asyncsim.transcript.display import counted
+
+Fields = list[tuple[str, str]]
+Table = list[list[str]]
+"""A header, then any rows."""
+
+
+class _Brief(reprlib.Repr):
+    def repr_float(self, value: float, level: int) -> str:
+        return f"{value:.6g}"
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        if isinstance(value, np.ndarray) and value.size > self.maxlist:
+            return f"<{'×'.join(map(str, value.shape))} {value.dtype}>"
+        if isinstance(value, np.ndarray | np.generic):
+            return self.repr1(value.tolist(), level)
+        if isinstance(value, tuple | dict):
+            return self.repr1(tuple(value) if isinstance(value, tuple) else dict(value), level)
+        return super().repr_instance(value, level)
+
+
+def note_text(note: Any) -> str:
+    """A note in a few characters; empty for None."""
+    text = "" if note is None else _Brief().repr(note)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def describe_run(summary: dict[str, Any], settings: str) -> Fields:
+    """From a header's description, with `waves`, `faults` and `digest`."""
+    source, domain, faults = summary["source"], summary["domain"], summary["faults"]
+    name = str(source.get("name", "unknown"))
+    if source.get("kind") == "log":
+        name += f": {source.get('rows')} rows"
+        extras = {"empty_rows": "with no message", "other_lines": "blank or title lines"}
+        name += "".join(
+            f", {source[key]} {text}" for key, text in extras.items() if source.get(key)
+        )
+    fields = [("protocol", summary["protocol"]), ("settings", settings), ("source", name)]
+    if domain["kind"] == "interval":
+        scale = ", log scale" * bool(domain["log"])
+        fields.append(("range", f"{domain['low']:.12g} to {domain['high']:.12g}{scale}"))
+    elif domain["kind"] == "alphabet":
+        fields.append(("alphabet", counted(domain["size"], "symbol")))
+    fields += [
+        ("players", f"{summary['players']:,}, up to {counted(summary['bits'], 'bit')} each"),
+        ("model", f"{summary['scheduler']}, {counted(summary['waves'], 'wave')}"),
+    ]
+    if channel := [f"{key}={value:g}" for key, value in summary["channel"].items() if value]:
+        fields.append(("channel", ", ".join(channel)))
+    counts = "{lost:,} lost, {late:,} late, {flipped:,} flipped ({flipped_bits:,} bits)"
+    fields.append(("faults", counts.format(**faults) if any(faults.values()) else "none"))
+    return [*fields, ("seed", str(summary["seed"])), ("digest", summary["digest"])]
+
+
+def describe_bits(summary: dict[str, Any]) -> Fields:
+    """From the output of `summarise`."""
+    messages, bits, spent = summary["messages"], summary["bit_count"], summary["bits_per_player"]
+    players = ", ".join(f"{count:,} sent {counted(total, 'bit')}" for total, count in spent.items())
+    if len(spent) > 4:
+        players = f"{min(spent)} to {max(spent)} bits, {bits / summary['players']:.3g} on average"
+    fields = [("sent", f"{counted(messages, 'message')}, {counted(bits, 'bit')}")]
+    fields.append(("by player", players))
+    if messages:
+        entropy, width = summary["entropy"], bits / messages
+        text = f"{entropy:.3f} of {width:.3g} bits a message ({entropy / width:.0%})"
+        sampled = f", from a sample of {summary['read']:,}" * (summary["read"] < messages)
+        fields.append(("entropy", text + sampled))
+    if summary["time"] is not None:
+        fields.append(("virtual time", f"{summary['time']:.6g}"))
+    if versions := summary["versions"]:
+        fields.append(("saved by", ", ".join(f"{key} {value}" for key, value in versions.items())))
+    return fields
+
+
+def wave_table(summary: dict[str, Any]) -> Table:
+    """A row for each wave, or run of waves."""
+    rows = summary["by_wave"]
+    names = [" to ".join(dict.fromkeys([f"{row['first']:,}", f"{row['last']:,}"])) for row in rows]
+    return _table("wave", names, rows, summary)
+
+
+def group_table(summary: dict[str, Any]) -> Table:
+    """A row for each group of players that the protocol names."""
+    rows = summary["by_group"]
+    table = _table("group", [row["name"] for row in rows], rows, summary)
+    if more := summary["groups"] - len(rows):
+        table.append([f"and {more:,} more", *[""] * (len(table[0]) - 1)])
+    return table
+
+
+def _table(title: str, names: list[str], rows: list[Any], summary: dict[str, Any]) -> Table:
+    kinds = [kind for kind in ("lost", "late", "flipped") if summary["faults"][kind]]
+    timed = any(row.get("time") is not None for row in rows)
+    table = [[title, "messages", "bits", "entropy", *kinds, *["time"] * timed]]
+    for name, row in zip(names, rows, strict=True):
+        # A tilde marks a figure that comes from a sample.
+        about, scale = "~" * (row["read"] < row["messages"]), row["messages"] / max(1, row["read"])
+        cells = [name, f"{row['messages']:,}", f"{row['bit_count']:,}"]
+        cells.append(f"{about}{row['entropy']:.3f}")
+        cells += [f"{about}{round(row['faults'][kind] * scale):,}" for kind in kinds]
+        table.append([*cells, f"{row['time']:.4g}"] if timed else cells)
+    return table
