@@ -1,5 +1,6 @@
 """`compare`: several protocols on the same samples."""
 
+import dataclasses
 import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from asyncsim import checks
 from asyncsim.arrays import Floats
 from asyncsim.coins import derive_seed
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, ModelViolation
 from asyncsim.experiments import entries as entering
 from asyncsim.experiments.bench import Bench, Outcome, Task, check_run_count, warn_once
 from asyncsim.experiments.crew import hire, split_engine
@@ -21,6 +22,7 @@ from asyncsim.experiments.metrics import Loss, Metric, as_metric, default_metric
 from asyncsim.experiments.supplies import as_supply
 from asyncsim.experiments.trials import as_seed
 from asyncsim.faults import Faults
+from asyncsim.schedulers import NonInteractive
 from asyncsim.sources import BoundedSource
 from asyncsim.text import aligned
 from asyncsim.transcript.header import as_json
@@ -151,7 +153,14 @@ def compare(
     supply = as_supply(source)
     example = supply.get(players, bits)
     measure = default_metric(example) if metric is None else as_metric(metric)
+    schedulers = entering.listed(schedulers)
     entries = entering.as_entries(protocols, options, schedulers, measure)
+    single, cluster = split_engine(engine)
+    bench = Bench(entries, [supply], [measure], frozenset([measure.name]), faults, single)
+    notices = example.warnings(players)
+    if len(schedulers) > 1:
+        entries, refusals = _admitted(bench, players, bits, seed)
+        notices += refusals
     given = len(entries)
     standard = measure.own is None and isinstance(example, BoundedSource)
     if checks.flag("baselines", baselines) and standard:
@@ -160,8 +169,7 @@ def compare(
     base = _default_reference(entries) if reference is None else _position(reference, names)
     check_run_count(repeats * len(entries))
 
-    single, cluster = split_engine(engine)
-    bench = Bench(entries, [supply], [measure], frozenset([measure.name]), faults, single)
+    bench = dataclasses.replace(bench, entries=entries)
     seeds = tuple(derive_seed(seed, "repeat", repeat) for repeat in range(repeats))
     tasks = [
         Task(entry, 0, players, bits, repeat, seeds[repeat])
@@ -187,13 +195,30 @@ def compare(
         _standing(entry, index >= given, outcomes[index], outcomes[base], players)
         for index, entry in enumerate(entries)
     )
-    notices = example.warnings(players)
     for entry, runs in zip(entries, outcomes, strict=True):
         first = next((run.warnings for run in runs if run.warnings), ())
         notices += [f"{entry.label}: {text}" for text in first]
     warn_once(notices)
     label = entries[base].label
     return Comparison(rows, label, measure, supply.name, players, bits, seed, seeds, tuple(notices))
+
+
+def _admitted(bench: Bench, players: int, bits: int, seed: int) -> tuple[list[Entry], list[str]]:
+    """The entries that their schedulers do not refuse, and a notice for each of the others.
+
+    Only a run can tell: a protocol that names a strong model may well adapt to a weaker one.
+    """
+    kept, refusals = [], []
+    for index, entry in enumerate(bench.entries):
+        try:
+            if entry.protocol.scheduler not in (NonInteractive(), entry.scheduler):
+                bench(Task(index, 0, players, bits, 0, seed))
+            kept.append(entry)
+        except ModelViolation as error:
+            if error.rule != "scheduler" or (not kept and entry is bench.entries[-1]):
+                raise
+            refusals.append(f"{entry.label} is left out: {error.detail}")
+    return kept, refusals
 
 
 def _standing(

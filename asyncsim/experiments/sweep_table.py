@@ -51,6 +51,7 @@ _AFTER_LOSSES = {
     "digest": str,
 }
 FIXED_COLUMNS = _BEFORE_LOSSES | _AFTER_LOSSES
+_ROW_KEY = ("cell", "sweep_seed", "repeat")
 _MAY_BE_EMPTY = ("label", "source", "faults", "ball", "warning")
 _FORMULA = tuple("=+-@'")
 _HEADER = re.compile(rb'(?:\xef\xbb\xbf)?"?format"?([,;\t])"?label"?[,;\t]')
@@ -73,7 +74,7 @@ def loss_columns(rows: "pl.DataFrame") -> list[str]:
 
 
 class TableWriter:
-    """Appends rows, each in one write. `earlier` has the rows that were there already."""
+    """Appends rows, each in one write. `earlier` has the key and release of each found there."""
 
     def __init__(self, file: BinaryIO, path: PathLike | None, losses: Sequence[str]) -> None:
         self._file, self._path = file, path or "the table"
@@ -85,17 +86,18 @@ class TableWriter:
         # Nothing, or no more than the start of a header whose writing was cut short.
         fresh = len(start) < len(header) and header.startswith(start)
         content = b"" if fresh else _finished(_contents(file, self._path))
-        self.earlier = _parsed(content or header, self._path)
+        earlier = _parsed(content or header, self._path)
         if content:
-            self._check_same_form(content)
+            self._check_same_form(content, earlier)
+        self.earlier = earlier.select(*_ROW_KEY, "release")
         self._end = file.seek(len(content))
         file.truncate(self._end)
         if not content.endswith(b"\n"):
             self._append(b"\n" if content else header)
 
-    def _check_same_form(self, content: bytes) -> None:
-        if _separator(content) != "," or self.earlier.columns != self._columns:
-            theirs = loss_columns(self.earlier)
+    def _check_same_form(self, content: bytes, earlier: "pl.DataFrame") -> None:
+        if _separator(content) != "," or earlier.columns != self._columns:
+            theirs = loss_columns(earlier)
             same = theirs == [name for name in self._columns if name not in FIXED_COLUMNS]
             cause = (
                 "it was saved with other separators or another order of columns"
@@ -240,6 +242,4 @@ def _parsed(content: bytes, path: PathLike) -> "pl.DataFrame":
             )
         columns.append(column)
     # A row that two joined tables both hold is still one run.
-    return pl.DataFrame(columns).unique(
-        ["cell", "sweep_seed", "repeat"], keep="first", maintain_order=True
-    )
+    return pl.DataFrame(columns).unique(_ROW_KEY, keep="first", maintain_order=True)

@@ -176,8 +176,7 @@ def _missing(
     table: TableWriter, cells: list[_Cell], seed: int, repeats: int
 ) -> tuple[list[Task], set[str]]:
     """The runs that the table lacks, and the releases that made those that it has."""
-    earlier = table.earlier.select("cell", "sweep_seed", "repeat", "release")
-    held = {row[:3]: row[3] for row in earlier.iter_rows()}
+    held = {row[:3]: row[3] for row in table.earlier.iter_rows()}
     tasks, releases = [], set()
     # The largest first, so that no core is left with a long run at the end.
     for cell in sorted(cells, key=lambda cell: -cell.task.players):

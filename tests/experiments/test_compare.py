@@ -62,6 +62,13 @@ def test_rounds_and_feedback_are_apart_from_the_bits():
     assert found[1].label == "Median @ rounds:5"
 
 
+def test_a_pair_that_the_scheduler_refuses_is_left_out():
+    models = {"schedulers": ["noninteractive", "rounds:2"], "baselines": False}
+    with pytest.warns(sim.AsyncsimWarning, match="localise-refine @ noninteractive is left out"):
+        found = sim.compare(["blocks", "localise-refine"], sim.zipf(9), 999, 1, **models, **SMALL)
+    assert [row.rounds for row in found.rows] == [1, 1, 2]
+
+
 def test_note_sizes():
     assert note_bits({"a": np.array([0, 5, 2]), "b": (1.5, True, None, -4)}) == 9 + 64 + 1 + 4
 
