@@ -44,9 +44,9 @@ class Largest:
 class OneTurnMaximum(Protocol):
     """The `top` largest samples to `precision` bits, from one turn a player: see `Largest`.
 
-    Waves double in size. The record is the least level that is still among the `top` largest, and
-    each player sends by how much it beats that, in just enough bits. A protocol that is never wrong
-    and fixes a message's length before it is sent can do no better: any player may hold any level
+    Waves grow by a quarter. The record is the least level still among the `top` largest, and each
+    player sends by how much it beats that, in just enough bits. A protocol that is never wrong and
+    fixes a message's length before it is sent can do little better: any player may hold any level
     above the record. The run reports `total_bits`.
     """
 
@@ -86,16 +86,18 @@ class OneTurnMaximum(Protocol):
         question, record = players.note
         excess: Array = np.rint(players.x * self._highest)
         if question == "beats":
-            return excess > record
+            beats: Array = excess > record
+            return beats
         excess -= record
-        return np.maximum(excess, 0, out=excess).astype(np.int64)
+        np.maximum(excess, 0, out=excess)
+        return excess.astype(np.int64)
 
     async def referee(self, board: Board) -> Largest:
         hearing = _Hearing(board, self._tries(board.bits))
         levels = holders = np.zeros(0, np.int64)
         start, record = 0, 0
         while start < board.players and record < self._highest:
-            group = board.everyone[start : start + min(max(self.top, start), _LONGEST_WAVE)]
+            group = board.everyone[start : start + min(max(self.top, start // 4), _LONGEST_WAVE)]
             full = len(levels) == self.top
             asked = await self._screen(hearing, group, record) if full else group
             width = (self._highest - record).bit_length()
@@ -134,7 +136,7 @@ class Maximum(OneTurnMaximum):
     """The `top` largest samples to `precision` bits, for little over one bit a player.
 
     Each player first says only whether it beats the record, and the few who do are asked again for
-    their level. That takes ℓ = `precision` + 1, and about n + top·precision·log₂ n bits in all. A
+    their level. That takes ℓ = `precision` + 1, and about n + top·precision·ln n bits in all. A
     budget of several times that is spent on asking again when a message is lost.
     """
 

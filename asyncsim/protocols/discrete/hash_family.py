@@ -81,7 +81,7 @@ class HashFamily:
             words ^= powers[(step & -step).bit_length() - 1]
             spectrum[words] += table[:, step ^ (step >> 1)]
         spectrum /= (1 << self.hashed) - 1
-        spectrum[0] = table[:, 0].sum(axis=0)  # The total needs no sampling.
+        spectrum[0] = table[:, 0].mean(axis=0)  # The total needs no sampling.
         return per_bit(spectrum, _HADAMARD, axis=0).ravel()[: self.symbols]
 
     def _times_alpha(self, keys: Array) -> Array:

@@ -88,6 +88,10 @@ class LocaliseRefine(Protocol):
                 )
         return law_from_reports(board, reports, watchers, self.project)
 
+    def named_groups(self, setting: Setting) -> dict[str, range]:
+        refiners = self._refiners(setting)
+        return {"localise": range(refiners.start), "refine": refiners}
+
     def explain(self, message: Message, review: Review) -> str:
         if message.note is None:
             return f"localise; {self._opening(review.setting).explain([message], review)[0]}"

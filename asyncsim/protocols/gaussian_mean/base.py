@@ -53,6 +53,19 @@ class GaussianMean(Protocol):
             )
         return self
 
+    def _check_fit(self, board: Board, chances: Floats, counts: Ints) -> None:
+        """Warn if the (zeros, ones) of each question are far from these chances of a 1."""
+        heard, flip = counts.sum(axis=1), board.setting.flip
+        best = log_likelihood(counts[:, 1] / np.maximum(heard, 1), counts, 0.0)
+        # Where the model holds, the gap is about a half for each question whose answer is in doubt.
+        doubt = np.minimum(1, 4 * heard * (chances * (1 - chances) + flip * (1 - flip))).sum()
+        if not board.warnings and best - log_likelihood(chances, counts, flip) > doubt + 20:
+            board.warn(
+                f"the messages do not fit a normal law with deviation {self.deviation:g} and a "
+                f"mean within ±{self.bound:g}, so the estimate is unreliable: check the options "
+                "`deviation` and `bound`"
+            )
+
     def _conclude(
         self, board: Board, mean: float, variance: float, heard: int, least: int
     ) -> float:
@@ -60,7 +73,7 @@ class GaussianMean(Protocol):
 
         The protocol needs `least` messages before it attains that variance.
         """
-        worth = heard * (1 - 2 * board.setting.flip) ** 2
+        worth = heard / flip_cost(board.setting)
         if worth < least:
             board.warn(
                 f"too few players: {heard:,} were heard, and {self.name} needs about {least:,} "
@@ -74,6 +87,12 @@ class GaussianMean(Protocol):
             )
             return math.nan
         return min(max(mean * self.deviation, -self.bound), self.bound)
+
+
+def flip_cost(setting: Setting) -> float:
+    """About how many bits on this channel tell as much as one clean bit, in a coarse search."""
+    contrast = max(abs(1 - 2 * setting.flip), 0.02)
+    return 1 / (contrast * contrast * contrast)
 
 
 def log_likelihood(chances: Floats, counts: Ints, flip: float) -> Floats:

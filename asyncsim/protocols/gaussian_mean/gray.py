@@ -1,14 +1,24 @@
 """One bit of a Gray code: the noninteractive protocol whose error does not grow with the bound."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Self
 
 import numpy as np
 
+from asyncsim import checks
 from asyncsim.arrays import Array, Floats, Ints, Mask
-from asyncsim.model import Board, Message, Players, Replies, Review
-from asyncsim.protocols.gaussian_mean.base import MARGIN, GaussianMean, log_likelihood, peak
+from asyncsim.limits import MAX_PLAYERS
+from asyncsim.model import Board, Message, Players, Replies, Review, Setting
+from asyncsim.protocols.gaussian_mean.base import (
+    MARGIN,
+    GaussianMean,
+    flip_cost,
+    log_likelihood,
+    peak,
+)
 from asyncsim.schedulers import NonInteractive
 
 _FINE = 3.0
@@ -51,7 +61,7 @@ class _Code:
 
 
 @lru_cache(maxsize=16)
-def _code(reach: float, players: int) -> _Code:
+def _code(reach: float, coarse: int) -> _Code:
     reach = max(reach, _FINE / 2)
     widths, shifts = [_FINE, _FINE], [reach / _FINE, reach / _FINE + 0.5]
     # A guard's stripes are so wide that it is a threshold: at the bound, or at minus the bound.
@@ -63,13 +73,12 @@ def _code(reach: float, players: int) -> _Code:
         widths.append(width)
         shifts.append(reach / width + 0.5)
         width /= 2
-    each = min(max(40, math.isqrt(players) // 4), max(1, players // (2 * (len(widths) - 2))))
-    return _Code(np.array(widths), np.array(shifts), each * (len(widths) - 2))
+    return _Code(np.array(widths), np.array(shifts), coarse * (len(widths) - 2))
 
 
 @dataclass(frozen=True)
 class GrayMean(GaussianMean):
-    """A few players each send one Gray code bit of their sample, and the rest a fine stripe's.
+    """`coarse` players send each Gray code bit of their sample, and the rest a fine stripe's.
 
     The fine stripes give the mean up to a period of 6 deviations, and the Gray code picks the
     period. n times the squared error is about 2.9 for any bound. `bound`, `deviation` and the
@@ -79,8 +88,26 @@ class GrayMean(GaussianMean):
     name = "mean-gray"
     scheduler = NonInteractive()
 
+    coarse: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.coarse is not None:
+            object.__setattr__(self, "coarse", checks.whole("coarse", self.coarse, 1, MAX_PLAYERS))
+
+    def prepare(self, setting: Setting) -> Self:
+        super().prepare(setting)
+        wanted = round(max(40, math.isqrt(setting.players) // 4) * flip_cost(setting))
+        room = setting.players // (2 * _code(self.reach, 1).coarse)
+        return dataclasses.replace(self, coarse=self.coarse or max(1, min(wanted, room)))
+
+    @property
+    def _code(self) -> _Code:
+        assert self.coarse is not None
+        return _code(self.reach, self.coarse)
+
     def speak(self, players: Players) -> Mask:
-        code = _code(self.reach, players.setting.players)
+        code = self._code
         questions = code.questions(players.ids)
         stripes = players.x / (code.widths * self.deviation).take(questions)
         stripes += code.shifts.take(questions)
@@ -88,14 +115,20 @@ class GrayMean(GaussianMean):
         return np.greater_equal(stripes - np.floor(stripes), 0.5)
 
     async def referee(self, board: Board) -> float:
-        code = _code(self.reach, board.players)
+        code = self._code
         counts = (await board.tally(board.everyone, partial(_count, code), bits=1)).counts
         mean = _fit(code, counts, board.setting.flip, self.reach)
         least = 20 * (len(counts) - 2)
-        return self._conclude(board, mean, _VARIANCE, int(counts.sum()), least)
+        result = self._conclude(board, mean, _VARIANCE, int(counts.sum()), least)
+        self._check_fit(board, code.chances(np.array([mean]), slice(None))[0], counts)
+        return result
+
+    def named_groups(self, setting: Setting) -> dict[str, range]:
+        everyone, coarse = range(setting.players), self._code.coarse
+        return {"guards and Gray code": everyone[:coarse], "fine stripes": everyone[coarse:]}
 
     def explain(self, message: Message, review: Review) -> str:
-        code = _code(self.reach, review.setting.players)
+        code = self._code
         (question,) = code.questions(np.array([message.player]))
         width = code.widths[question] * self.deviation
         start = (1 - code.shifts[question]) * width

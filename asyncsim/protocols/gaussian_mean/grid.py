@@ -41,7 +41,9 @@ class GridMean(GaussianMean):
         thresholds, counts = await gather_grid(self, board, board.players)
         mean = fit_probit(thresholds, counts, board.setting.flip, self.reach)
         variance = grid_variance(self.reach)
-        return self._conclude(board, mean, variance, int(counts.sum()), math.ceil(8 * variance))
+        result = self._conclude(board, mean, variance, int(counts.sum()), math.ceil(8 * variance))
+        self._check_fit(board, chances_above(mean, thresholds), counts)
+        return result
 
     def explain(self, message: Message, review: Review) -> str:
         return explain_on_grid(self, message, review.setting.players)
@@ -80,10 +82,15 @@ async def gather_grid(protocol: GaussianMean, board: Board, size: int) -> tuple[
     return thresholds, tally.counts
 
 
-def fit_probit(thresholds: Floats, counts: Ints, flip: float, reach: float) -> float:
-    """The likeliest mean, from (zeros, ones) at rising thresholds."""
+def chances_above(means: Floats | float, thresholds: Floats) -> Floats:
+    """For each mean, the chance of a sample above each threshold."""
     from scipy.special import ndtr
 
+    return ndtr(np.subtract.outer(means, thresholds))
+
+
+def fit_probit(thresholds: Floats, counts: Ints, flip: float, reach: float) -> float:
+    """The likeliest mean, from (zeros, ones) at rising thresholds."""
     # The best sharp step is near it, and answers far from there have no say.
     lead = np.append(0, np.cumsum(counts[:, 1] - counts[:, 0])) * np.sign(1 - 2 * flip)
     edges = np.concatenate([[-reach - MARGIN], thresholds, [reach + MARGIN]])
@@ -93,6 +100,6 @@ def fit_probit(thresholds: Floats, counts: Ints, flip: float, reach: float) -> f
     near = (np.abs(thresholds - centre) < 3 * _WINDOW) & counts.any(axis=1)
 
     def score(means: Floats) -> Floats:
-        return log_likelihood(ndtr(means[:, None] - thresholds[near]), counts[near], flip)
+        return log_likelihood(chances_above(means, thresholds[near]), counts[near], flip)
 
     return float(np.clip(peak(score, centre, _WINDOW), edges[0], edges[-1]))

@@ -40,12 +40,13 @@ class SequentialMean(GaussianMean):
         search = list(accumulate(repeat(decay, steps), mul, initial=self.bound))
         delay = max(50, sum(step > self.deviation / 3 for step in search))
         gain, edge = math.sqrt(math.pi / 2) * self.deviation, self.bound + MARGIN * self.deviation
-        gain, upward = gain / abs(contrast), int(contrast > 0)
+        gain, start = gain / abs(contrast), 2 / (contrast * contrast) - 1
+        upward = int(contrast > 0)
 
         def update(note: tuple[float, int], message: int) -> tuple[float, int]:
             mean, heard = note
             heard += 1
-            step = gain / (heard - delay) if heard > delay else gain
+            step = gain / (heard - delay if heard - delay > start else start)
             if heard <= steps:
                 step += search[heard]
             if message == upward:
@@ -53,7 +54,9 @@ class SequentialMean(GaussianMean):
             return (mean - step if mean - step > -edge else -edge), heard
 
         mean, heard = await board.fold(board.everyone, (0.0, 0), update, bits=1)
-        return self._conclude(board, mean / self.deviation, math.pi, heard, 2 * delay)
+        return self._conclude(
+            board, mean / self.deviation, math.pi, heard, round(2 * delay * contrast**2)
+        )
 
     def explain(self, message: Message, review: Review) -> str:
         return above_or_not(message, message.note[0])

@@ -12,7 +12,7 @@ from asyncsim import checks
 from asyncsim.arrays import Mask
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols.gaussian_mean import grid
-from asyncsim.protocols.gaussian_mean.base import GaussianMean, above_or_not
+from asyncsim.protocols.gaussian_mean.base import GaussianMean, above_or_not, flip_cost
 from asyncsim.protocols.turn_counts import count_in_turn
 from asyncsim.schedulers import Rounds
 
@@ -37,7 +37,7 @@ class TwoRoundMean(GaussianMean):
 
     def prepare(self, setting: Setting) -> Self:
         super().prepare(setting)
-        players, variance = setting.players, grid.grid_variance(self.reach)
+        players, variance = setting.players, grid.grid_variance(self.reach) * flip_cost(setting)
         # A threshold that is u off loses 0.36u² of its information. This balances that loss with
         # the players spent on the first round.
         balanced = math.ceil(max(math.sqrt(0.36 * variance * players), 8 * variance))
@@ -48,7 +48,7 @@ class TwoRoundMean(GaussianMean):
         if players.note is None:
             assert self.first is not None
             return grid.speak_on_grid(self, players, self.first)
-        return np.greater(players.x, players.note)
+        return np.greater(players.x, float(players.note))
 
     async def referee(self, board: Board) -> float:
         assert self.first is not None
@@ -64,7 +64,13 @@ class TwoRoundMean(GaussianMean):
         mean = grid.fit_probit(thresholds, counts, flip, self.reach)
         least = math.ceil(16 * grid.grid_variance(self.reach))
         # Twice the limit, to allow for a threshold that came out a deviation off.
-        return self._conclude(board, mean, math.pi, int(counts.sum()), least)
+        result = self._conclude(board, mean, math.pi, int(counts.sum()), least)
+        self._check_fit(board, grid.chances_above(mean, thresholds), counts)
+        return result
+
+    def named_groups(self, setting: Setting) -> dict[str, range]:
+        everyone = range(setting.players)
+        return {"first round": everyone[: self.first], "second round": everyone[self.first :]}
 
     def explain(self, message: Message, review: Review) -> str:
         if message.note is None:

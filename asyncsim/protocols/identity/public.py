@@ -51,7 +51,7 @@ class PublicIdentityTest(IdentityTest):
             board.everyone, partial(count_in_turn, groups), bits=bits, cut=values
         )
         law = self._law(symbols)
-        laws = np.array([np.bincount(row, law, values) for row in parts])
+        laws = np.array([np.bincount(row, law, values) for row in parts], np.float64)
         needed = symbols**0.5 if symbols <= values else 2 * symbols / (values - 1) ** 0.5
         return self._judge(board, tally.counts, laws, 0, needed)
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from asyncsim.arrays import Floats
+from asyncsim.arrays import Floats, Mask
 
 _SURE = 4.0
 """The log-likelihood ratio that moves an end of the bracket, on the word of every player."""
+_LOOSE = 40.0
+"""The ratio at an end from which a probe halfway there is likely to move it."""
 _STEPS = np.linspace(0, 1, 33)
 
 
@@ -25,7 +27,7 @@ class Bracket:
     """The `q`-quantile lies in [low, high]. `rounds` holds the thresholds still in doubt."""
 
     q: float
-    players: int
+    players: float
     low: float = 0.0
     high: float = 1.0
     low_share: float = 0.0
@@ -52,7 +54,7 @@ class Bracket:
             if inside.any():
                 self.rounds.append(Round(r.thresholds[inside], r.shares[inside], r.weight))
 
-    def _surely_past(self, points: Floats, side: int) -> tuple[Floats, Floats]:
+    def _surely_past(self, points: Floats, side: int) -> tuple[Mask, Floats]:
         """Whether each point is surely above (1) or below (-1) the quantile, and its share.
 
         The distribution function rises, so a round speaks for a point through its nearest threshold
@@ -67,16 +69,17 @@ class Bracket:
             weights[row] = r.weight * ((nearest >= 0) & (nearest < len(r.thresholds)))
             sums[row] = weights[row] * r.shares.take(nearest, mode="clip")
         weights = np.maximum(weights.cumsum(axis=0), 1e-9)
-        shares = np.clip(sums.cumsum(axis=0) / weights, 1e-300, 1 - 1e-16)
-        ratio = shares * np.log(shares / self.q) + (1 - shares) * np.log(
-            (1 - shares) / (1 - self.q)
-        )
+        shares = sums.cumsum(axis=0) / weights
+        evidence = weights * self._divergence(shares) * np.sign(side * (shares - self.q))
         # An end never moves back, and a wrong move on few samples would be a far one.
-        margin = weights * ratio * np.sign(side * (shares - self.q)) - np.log(
-            self.players / weights
-        )
+        margin = evidence - np.log(self.players / weights)
         best = margin.argmax(axis=0), np.arange(len(points))
-        return margin[best] > _SURE, shares[best]
+        # Half a sample's room keeps the slope finite where all fell on one side.
+        room = 0.5 / (weights[best] + 1)
+        smoothed = np.clip(
+            shares[best], np.minimum(room, self.q / 2), 1 - np.minimum(room, (1 - self.q) / 2)
+        )
+        return margin[best] > _SURE, smoothed
 
     def estimate(self) -> float:
         """Where the rounds' distribution functions, averaged, reach `q`.
@@ -85,8 +88,8 @@ class Bracket:
         which tails are about straight too.
         """
         rounds = self.rounds or [Round(np.zeros(0), np.zeros(0), self.players)]
-        least = 0.5 / max(1, sum(r.weight for r in rounds))
-        least = min(least, self.q / 2, (1 - self.q) / 2)
+        weights = np.array([[r.weight] for r in rounds])
+        least = min(0.5 / weights.sum(), self.q / 2, (1 - self.q) / 2)
         curves = []
         for r in rounds:
             shares = np.clip(np.r_[self.low_share, r.shares, self.high_share], least, 1 - least)
@@ -94,17 +97,29 @@ class Bracket:
         low, high = self.low, self.high
         for _ in range(3):
             points = low + (high - low) * _STEPS
-            gaps = sum(
-                r.weight * (1 / (1 + np.exp(-np.interp(points, *curve))) - self.q)
-                for r, curve in zip(rounds, curves, strict=True)
-            )
+            logits = np.array([np.interp(points, *curve) for curve in curves])
+            gaps = (weights * (1 / (1 + np.exp(-logits)) - self.q)).sum(axis=0)
             step = int(np.clip(np.count_nonzero(gaps < 0), 1, len(points) - 1))
             low, high = points[step - 1 : step + 1]
         return float(np.interp(0, gaps[step - 1 : step + 1], [low, high]))
 
-    def thresholds(self, count: int) -> Floats:
-        """An odd number of thresholds to ask next: the best guess, and half on either side."""
+    def thresholds(self, count: int, probing_weight: float) -> Floats:
+        """An odd number of thresholds to ask next: the best guess, and half on either side.
+
+        A lone threshold instead probes towards an end that `probing_weight` samples could easily
+        move, since the estimate takes its slope from the ends.
+        """
         # With nothing in doubt, bisect: that finds a jump, where interpolation would crawl.
         centre = self.estimate() if self.rounds else (self.low + self.high) / 2
+        if count == 1 and self.rounds:
+            slack = self._divergence(np.array([self.low_share, self.high_share]))
+            if probing_weight * slack.max() > _LOOSE:
+                centre = (centre + (self.low, self.high)[slack.argmax()]) / 2
         places = np.arange(1, count + 1) / (count + 1)
         return np.interp(places, [0, 0.5, 1], [self.low, centre, self.high])
+
+    def _divergence(self, shares: Floats) -> Floats:
+        """The log-likelihood ratio, for each sample, of these shares against `q`."""
+        shares, q = np.clip(shares, 1e-300, 1 - 1e-16), self.q
+        ratio: Floats = shares * np.log(shares / q) + (1 - shares) * np.log((1 - shares) / (1 - q))
+        return ratio

@@ -52,10 +52,11 @@ class QuantileGrid(QuantileProtocol):
         groups, teeth = self.groups, _teeth(players.setting)
         assert groups is not None
         # Threshold j of comb g is (j·G + g + 1) / (teeth·G + 1).
-        cells = np.ceil(players.x * (teeth * groups + 1)).astype(np.int64)
+        cells: Array = np.ceil(players.x * (teeth * groups + 1)).astype(np.int64)
         cells += players.lookup(np.arange(groups - 2, -2, -1))
         cells //= groups
-        return np.clip(cells, 0, teeth, out=cells)
+        np.clip(cells, 0, teeth, out=cells)
+        return cells
 
     async def referee(self, board: Board) -> Quantile:
         from scipy.optimize import isotonic_regression

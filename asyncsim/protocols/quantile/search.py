@@ -76,7 +76,9 @@ class QuantileSearch(QuantileProtocol):
         worth = 1 / (1 + noise / (self.q * (1 - self.q)))
         bracket, total = Bracket(self.q, board.players * worth), 0
         for group in self._groups(board.players):
-            note = bracket.thresholds((1 << bits) - 1)
+            # A probe says little about the quantile itself, so the late, large rounds make none.
+            probing = len(group) * worth * (2 * group.stop <= board.players)
+            note = bracket.thresholds((1 << bits) - 1, probing)
             tally = await board.tally(group, _count, note=note, bits=bits)
             if heard := int(tally.counts.sum()):
                 shares = unflipped(tally.counts, flip).cumsum()[:-1] / heard
