@@ -6,8 +6,7 @@ Thresholding keeps that spike. The adversary then looks for the worst that thres
 from _script import arguments
 
 import asyncsim as sim
-from asyncsim.experiments.adversary import worst_case
-from asyncsim.experiments.measured import mean_of
+from asyncsim.experiments import mean_interval, worst_case
 from asyncsim.lower_bounds import Ball
 from asyncsim.plots.game import plot_searches
 
@@ -26,6 +25,6 @@ print(*cases, sep="\n\n")
 
 spike = cases[0].instance
 runs = [sim.Scenario(thresholded, spike, players, bits, seed).run("batch") for seed in range(20)]
-risk = mean_of([sim.losses.lr(run.result, spike, r) for run in runs])
-print("\nmulti-level on single-level's worst instance: {:.3g} ({:.3g} to {:.3g})".format(*risk))
+risk = mean_interval([sim.losses.lr(run.result, spike, r) for run in runs])
+print(f"\nmulti-level on single-level's worst instance: {risk}")
 plot_searches(cases, options.out / "adversary.png")

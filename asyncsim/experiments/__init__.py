@@ -1,7 +1,10 @@
 """Experiments: many runs, summarised."""
 
+from asyncsim.experiments.adversary import WorstCase, worst_case
+from asyncsim.experiments.assouad import GameResult, assouad_game
 from asyncsim.experiments.comparing import Comparison, Standing, compare
 from asyncsim.experiments.curves import Curve
+from asyncsim.experiments.informed import Informed
 from asyncsim.experiments.intervals import Uncertain, fit_slope, mean_interval, paired_ratio
 from asyncsim.experiments.planning import Need, Plan, plan
 from asyncsim.experiments.sweep_result import Sweep
@@ -10,15 +13,20 @@ from asyncsim.experiments.sweeping import sweep
 __all__ = [
     "Comparison",
     "Curve",
+    "GameResult",
+    "Informed",
     "Need",
     "Plan",
     "Standing",
     "Sweep",
     "Uncertain",
+    "WorstCase",
+    "assouad_game",
     "compare",
     "fit_slope",
     "mean_interval",
     "paired_ratio",
     "plan",
     "sweep",
+    "worst_case",
 ]

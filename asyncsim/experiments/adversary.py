@@ -16,7 +16,7 @@ from asyncsim.arrays import Floats, Ints
 from asyncsim.coins import Coins
 from asyncsim.engines import Engine
 from asyncsim.errors import InputError
-from asyncsim.experiments.measured import Measured, mean_of
+from asyncsim.experiments.intervals import Uncertain, mean_interval
 from asyncsim.experiments.trials import MAX_REPEATS, Trials, as_protocol, as_seed
 from asyncsim.faults import Faults
 from asyncsim.lower_bounds import Ball, Family, LowerBound, Member, lower_bound
@@ -39,19 +39,24 @@ class WorstCase:
 
     protocol: str
     instance: Member
-    risk: Measured
+    losses: tuple[float, ...] = field(repr=False)
     bound: float
     searched: dict[Family, float] = field(repr=False)
     runs: int
     seed: int
 
+    @property
+    def risk(self) -> Uncertain:
+        """The mean of the `losses` on fresh seeds."""
+        return mean_interval(self.losses)
+
     def __str__(self) -> str:
-        family, risk = self.instance.family, self.risk
+        family = self.instance.family
         return (
             f"{self.protocol} does worst on a {family.kind} instance: level {family.level}, "
             f"{family.active:,} of {family.bumps:,} bumps, height {family.height:.3g} "
             f"({self.runs} runs, seed {self.seed})\n"
-            f"risk {risk.mean:.3g} ({risk.low:.3g} to {risk.high:.3g}); "
+            f"risk {self.risk}; "
             f"no protocol's worst case is below {self.bound:.3g}"
         )
 
@@ -102,10 +107,10 @@ def worst_case(
     variants = [variant for each in leaders for variant in _variants(each, coins)]
     (winner,) = _race(trials, leaders + variants, 1, effort)
     instance = winner.family.member(winner.signs)
-    risk = mean_of([trials.run(instance, "score", number)[1] for number in range(repeats)])
+    losses = tuple(trials.run(instance, "score", number)[1] for number in range(repeats))
     trials.warn()
     name = trials.protocol.name
-    return WorstCase(name, instance, risk, bound.value, searched, trials.runs, trials.seed)
+    return WorstCase(name, instance, losses, bound.value, searched, trials.runs, trials.seed)
 
 
 def _levels(ball: Ball, bound: LowerBound) -> range:
@@ -129,14 +134,15 @@ def _families(ball: Ball, levels: Iterable[int]) -> Iterator[Family]:
 def _race(trials: Trials, entrants: list[_Candidate], keep: int, effort: int) -> list[_Candidate]:
     """Successive halving. Rivals run on the same seeds, so that part of the noise cancels."""
     runs = effort
-    while len(entrants) > keep:
+    while True:
         for each in entrants:
             source = each.family.member(each.signs)
             numbers = range(len(each.losses), runs)
             each.losses += [trials.run(source, "search", number)[1] for number in numbers]
         ranked = sorted(entrants, key=lambda each: -fmean(each.losses))
         entrants, runs = ranked[: max(keep, len(ranked) // 3)], 2 * runs + effort
-    return entrants
+        if len(entrants) <= keep:
+            return entrants
 
 
 def _probed_signs(trials: Trials, family: Family, coins: Coins) -> Ints:

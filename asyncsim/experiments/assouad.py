@@ -18,7 +18,7 @@ from asyncsim.coins import Coins, derive_seed
 from asyncsim.engines import Engine
 from asyncsim.errors import InputError
 from asyncsim.estimates import Estimate
-from asyncsim.experiments.measured import Measured, mean_of
+from asyncsim.experiments.intervals import Uncertain, mean_interval
 from asyncsim.experiments.trials import MAX_REPEATS, Trials, as_protocol, as_seed
 from asyncsim.faults import Faults
 from asyncsim.lower_bounds import (
@@ -47,22 +47,22 @@ class GameResult:
     players: int
     bits: int
     r: float
-    risk: Measured
+    risk: Uncertain
     bound: float
-    discrepancy: Measured
+    discrepancy: Uncertain
     ceiling: float
     runs: int
     seed: int
 
     def __str__(self) -> str:
-        family, risk, shown = self.family, self.risk, self.discrepancy
+        family = self.family
         return (
             f"{self.protocol} on the {family.kind} family (level {family.level}, "
             f"{family.bumps:,} bumps), n = {self.players:,}, ℓ = {self.bits}, "
             f"{self.runs} runs, seed {self.seed}\n"
-            f"risk         {risk.mean:.3g} ({risk.low:.3g} to {risk.high:.3g}); "
+            f"risk         {self.risk}; "
             f"no protocol is below {self.bound:.3g}\n"
-            f"discrepancy  {shown.mean:.3f} ({shown.low:.3f} to {shown.high:.3f}); "
+            f"discrepancy  {self.discrepancy:.3f}; "
             f"no protocol is above {self.ceiling:.3f}"
         )
 
@@ -117,7 +117,7 @@ def assouad_game(
         players=int(players),
         bits=trials.budget,
         r=trials.r,
-        risk=mean_of(scored),
+        risk=mean_interval(scored),
         bound=bound,
         discrepancy=_proved(rounds),
         ceiling=discrepancy_ceiling(family, players, trials.budget),
@@ -152,7 +152,7 @@ def _read(family: Family, estimate: Estimate, *groups: Mask) -> Ints:
     return np.array([[(plus[group].sum(), group.sum()) for plus in readings] for group in groups])
 
 
-def _proved(rounds: list[_Round]) -> Measured:
+def _proved(rounds: list[_Round]) -> Uncertain:
     """Even rounds use the decoder that did better on the odd ones, and the other way round.
 
     Choosing on the very rounds that it scores would overstate the discrepancy.
@@ -167,10 +167,10 @@ def _proved(rounds: list[_Round]) -> Measured:
     return _difference(_share(*present), _share(*absent))
 
 
-def _share(pluses: Ints, sizes: Ints) -> Measured:
+def _share(pluses: Ints, sizes: Ints) -> Uncertain:
     """Wilson's interval, for as many independent signs as the spread between rounds is worth."""
     if not (worth := float(sizes.sum())):
-        return Measured(0.5, 0.0, 1.0)
+        return Uncertain(0.5, 0.0, 1.0)
     share = float(pluses.sum()) / worth
     spread = float(np.var(pluses - share * sizes, ddof=1)) * len(sizes) / worth**2
     if spread > 0:
@@ -178,12 +178,12 @@ def _share(pluses: Ints, sizes: Ints) -> Measured:
     pull = _Z**2 / worth
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Measured(share, centre - reach, centre + reach)
+    return Uncertain(share, centre - reach, centre + reach)
 
 
-def _difference(hits: Measured, alarms: Measured) -> Measured:
+def _difference(hits: Uncertain, alarms: Uncertain) -> Uncertain:
     """Newcombe's interval for a difference of two shares."""
-    gap = hits.mean - alarms.mean
-    below = math.hypot(hits.mean - hits.low, alarms.high - alarms.mean)
-    above = math.hypot(hits.high - hits.mean, alarms.mean - alarms.low)
-    return Measured(gap, gap - below, gap + above)
+    gap = hits.value - alarms.value
+    below = math.hypot(hits.value - hits.low, alarms.high - alarms.value)
+    above = math.hypot(hits.high - hits.value, alarms.value - alarms.low)
+    return Uncertain(gap, gap - below, gap + above)

@@ -9,7 +9,7 @@ import numpy as np
 from asyncsim.errors import InputError
 from asyncsim.experiments.adversary import WorstCase
 from asyncsim.experiments.assouad import GameResult
-from asyncsim.experiments.measured import Measured
+from asyncsim.experiments.intervals import Uncertain
 from asyncsim.files import PathLike
 from asyncsim.plots.figure import COLOURS, new_figure, plain, save_figure
 
@@ -21,7 +21,7 @@ _SIZE = (4.8, 3.6)
 
 
 def plot_measured(
-    axes: Any, x: Sequence[float], points: Sequence[Measured], label: str, **look: Any
+    axes: Any, x: Sequence[float], points: Sequence[Uncertain], label: str, **look: Any
 ) -> Any:
     """A curve of measurements with their intervals, on existing axes. Returns its colour."""
     mean, low, high = np.array(points).T

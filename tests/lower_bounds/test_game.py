@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 
 import asyncsim as sim
-from asyncsim.experiments.adversary import worst_case
-from asyncsim.experiments.assouad import assouad_game
-from asyncsim.experiments.informed import Informed
+from asyncsim.experiments import Informed, assouad_game, worst_case
 from asyncsim.lower_bounds import Ball, Family, hard_family, lower_bound, radius_of
 from asyncsim.plots.game import plot_games
 
@@ -46,7 +44,7 @@ def test_no_built_in_protocol_beats_the_bound(name):
     fitted = name in ("likelihood", "adaptive")
     for ball, r in [(ROUGH, 2), (SPIKY, 4)][: 1 if fitted else 2]:
         game = assouad_game(name, ball, 20_000, 2, r=r, repeats=2 if fitted else 8, seed=1)
-        assert game.risk.mean > game.bound > 0
+        assert game.risk.value > game.bound > 0
         assert game.discrepancy.low <= game.ceiling
         assert game.bits == (53 if name.startswith("unconstrained") else 2)
 
@@ -67,15 +65,15 @@ def test_intervals_cover_the_exact_values():
     risk = 4 - (1 + 0.6**2)
     assert sum(game.risk.low < risk < game.risk.high for game in games) >= 16
     assert sum(game.discrepancy.low < 0.6 / 2 < game.discrepancy.high for game in games) >= 16
-    assert np.mean([game.discrepancy.mean for game in games]) == pytest.approx(0.3, abs=0.1)
+    assert np.mean([game.discrepancy.value for game in games]) == pytest.approx(0.3, abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "spike"])
 def test_an_easy_game_is_won_and_a_blind_protocol_proves_nothing(kind):
     family = Family.at_level(ROUGH, kind, 2, active=2 if kind == "sparse" else None)
     won = assouad_game(Cells(), family, 5000, 3, seed=1)
-    assert won.discrepancy.low < won.discrepancy.mean == 1
-    assert assouad_game(Cells(slice(None)), family, 10, 3, seed=1).discrepancy.mean == 0
+    assert won.discrepancy.low < won.discrepancy.value == 1
+    assert assouad_game(Cells(slice(None)), family, 10, 3, seed=1).discrepancy.value == 0
 
 
 def test_schedulers_and_engines_do_not_change_a_game():
@@ -115,12 +113,17 @@ def test_the_adversary_finds_the_signs_that_a_protocol_cannot_show():
     assert (case.instance.signs == -1).all()
 
 
+def test_a_search_of_one_family_still_measures_it():
+    case = worst_case(Cells(), ROUGH, 100, 1, levels=[0], repeats=2, seed=1)
+    assert list(case.searched) == [Family.at_level(ROUGH, "dense", 0)]
+
+
 def test_the_score_is_not_the_luck_of_the_search():
     # Every instance has the same risk here, so only the noise picks a winner.
     ball, exact = Ball(1, radius=1e-4, wavelet="haar"), 7 / 200
     cases = [worst_case(Cells(), ball, 200, 3, levels=[1, 2], seed=seed) for seed in range(8)]
     deviation = (2 / 7 / (8 * 20)) ** 0.5
-    assert np.mean([case.risk.mean for case in cases]) == pytest.approx(exact, rel=3 * deviation)
+    assert np.mean([case.risk.value for case in cases]) == pytest.approx(exact, rel=3 * deviation)
 
 
 def test_the_adversary_finds_a_spike_on_which_thresholding_wins():
