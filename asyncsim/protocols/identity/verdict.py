@@ -19,6 +19,7 @@ MAX_SIMULATIONS = 10**6
 _ENOUGH = 20
 """Simulation stops once this many draws reach the statistic and the p-value is plainly large."""
 _CELLS_AT_ONCE = 2**15
+_CELLS_IN_ALL = 2**25
 _WIDEST_GAP = 0.5
 """A test that would miss even this total variation from the uniform law gets a warning."""
 
@@ -91,7 +92,9 @@ class IdentityTest(OneWave):
 
     def _p_value(self, board: Board, bar: float, heard: Ints, laws: Floats, first: int) -> float:
         """A Monte Carlo p-value with Besag and Clifford's early stop, which keeps it valid."""
-        limit = self.simulations or round(50 / self.level) - 1
+        # Fewer draws keep the level; they cost a little power and give a coarser p-value.
+        multiple = min(50, max(5, int(_CELLS_IN_ALL * self.level / laws.size)))
+        limit = self.simulations or math.ceil(multiple / self.level) - 1
         enough = max(_ENOUGH, math.ceil(self.level * (limit + 1)))
         generator = np.random.default_rng(board.private.words("null law"))
         drawn = reached = 0

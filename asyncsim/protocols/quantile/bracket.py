@@ -10,6 +10,8 @@ _SURE = 4.0
 """The log-likelihood ratio that moves an end of the bracket, on the word of every player."""
 _LOOSE = 40.0
 """The ratio at an end from which a probe halfway there is likely to move it."""
+_CANDIDATES = 256
+"""Only the latest thresholds may become an end, which bounds the work of a round."""
 _STEPS = np.linspace(0, 1, 33)
 
 
@@ -38,7 +40,7 @@ class Bracket:
         """Move each end to the nearest threshold that is now surely on its side."""
         self._keep([latest, *self.rounds])
         if self.rounds:
-            points = np.unique(np.concatenate([r.thresholds for r in self.rounds]))
+            points = np.unique(np.concatenate([r.thresholds for r in self.rounds])[:_CANDIDATES])
             sure, shares = self._surely_past(points, 1)
             if sure.any():
                 self.high, self.high_share = points[sure][0], shares[sure][0]
