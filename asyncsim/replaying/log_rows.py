@@ -1,6 +1,6 @@
 """The rows of a device log, from a file or from Python, as ids and message values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from asyncsim import checks
 from asyncsim.arrays import Ints, Mask
 from asyncsim.errors import InputError
 from asyncsim.files import PathLike
+from asyncsim.limits import MAX_PLAYERS
 from asyncsim.tables import Table, read_table
 from asyncsim.transcript.display import counted
 
@@ -44,14 +45,11 @@ def rows_of_pairs(pairs: Iterable[Any], width: int, encoding: str) -> Rows:
         return f"row {row + 1}"
 
     ids, cells = [], []
-    for row, pair in enumerate(pairs):
+    for row, pair in enumerate(pairs.items() if isinstance(pairs, Mapping) else pairs):
         try:
             player, message = pair
-            ids.append(
-                player
-                if type(player) is int and abs(player) < 2**62
-                else checks.whole("the player's id", player, 0, 2**62)
-            )
+            plain = type(player) is int and 0 <= player < MAX_PLAYERS  # The check takes a while.
+            ids.append(player if plain else checks.whole("the id", player, 0, MAX_PLAYERS))
             cells.append(_as_text(message, width, encoding))
         except InputError as error:
             raise InputError(f"{where(row)}: {error}") from None
@@ -86,9 +84,9 @@ def rows_of_file(
     usual += (*_MESSAGE_NAMES, *_EXPORTED) * (message_column is None)
     table = read_table(path, given, optional=usual, **reading)
     if not table.columns:
-        table = read_table(path, [1, 2], optional=["3"], **reading)
-        if "3" not in table and not any(cells.name for cells in table.columns.values()):
-            player_column, message_column = 1, 2
+        table = read_table(path, optional=["1", "2", "3"], **reading)
+        if [cells.name for cells in table.columns.values()] == ["", ""]:
+            player_column, message_column = "1", "2"
     if message_column is None and all(name in table for name in _EXPORTED):
         message_column = None if any(name in table for name in _MESSAGE_NAMES) else "received"
     player = _column(table, player_column, _PLAYER_NAMES, "player")
@@ -148,7 +146,7 @@ def _values(cells: "pl.Series", width: int, encoding: str, where: Callable[[int]
         if encoding != "bits":
             return f"{cell} does not fit in {counted(width, 'bit')}"
         hint = " (did a spreadsheet drop its leading zeros?)" * bool(lengths[row] < width)
-        return f"{cell} has {counted(lengths[row], 'bit')}, not {width}{hint}"
+        return f"{cell} has {counted(int(lengths[row]), 'bit')}, not {width}{hint}"
 
     fits = lengths == width if encoding == "bits" else values < 2**width
     _refuse(~absent & ~(readable & fits), where, cause)

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,8 +22,8 @@ from asyncsim.rules.stepping import step_referee
 from asyncsim.transcript import Transcript
 from asyncsim.transcript.blocks import split_at_blocks
 from asyncsim.transcript.difference import same_ids
-from asyncsim.transcript.display import counted
-from asyncsim.transcript.header import as_json
+from asyncsim.transcript.display import counted, one_line
+from asyncsim.transcript.header import as_json, current_versions
 from asyncsim.transcript.note_codec import same_note
 from asyncsim.transcript.record import Progress
 from asyncsim.transcript.transcript import as_transcript
@@ -80,22 +80,33 @@ def replay_prepared(
     result = desk.run(playback.answer)
     if desk.board.waves < transcript.waves:
         raise playback.mismatch(f"stopped after {desk.board.waves:,} of {transcript.waves:,} waves")
-    notices = list(desk.board.warnings)
-    if playback.other_note is not None:
-        notices.append(
-            f"the referee chose another note for wave {playback.other_note} than the players saw "
-            "(another version of it, or rounding on another machine); it was given the stored one"
-        )
-    if header.from_devices and transcript.faults.lost:
-        notices.append(
-            f"{transcript.faults.lost:,} of {len(transcript):,} devices are missing from the log; "
-            "the result holds only if being missing has nothing to do with a device's value"
-        )
+    notices = (*desk.board.warnings, *_cautions(transcript, playback.other_note))
     shares = header.source.get("clipped_shares")
     if shares and hasattr(result, "censored"):
         result = result.censored(*shares)
     settings = options | as_json(desk.board.reports)
-    return Replay(result, settings, tuple(notices), transcript, protocol)
+    return Replay(result, settings, notices, transcript, protocol)
+
+
+def _cautions(transcript: Transcript, other_note: int | None) -> Iterator[str]:
+    header = transcript.header
+    saved_by = header.versions.get("asyncsim") if header.built_in else None
+    if saved_by is not None and saved_by != current_versions()["asyncsim"]:
+        yield (
+            f"asyncsim {one_line(saved_by)} saved this transcript, and this is "
+            f"{current_versions()['asyncsim']}: the result holds only if the changelog lists no "
+            f"change to the messages of {one_line(header.protocol)} in between"
+        )
+    if other_note is not None:
+        yield (
+            f"the referee chose another note for wave {other_note} than the players saw (another "
+            "version of it, or rounding on another machine); it was given the stored one"
+        )
+    if header.from_devices and transcript.faults.lost:
+        yield (
+            f"{transcript.faults.lost:,} of {len(transcript):,} devices are missing from the log; "
+            "the result holds only if being missing has nothing to do with a device's value"
+        )
 
 
 class Desk:

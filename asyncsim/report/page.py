@@ -25,7 +25,7 @@ from asyncsim.transcript.transcript import as_transcript
 _LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 _SAMPLE_FIGURES = {
     "simulated_samples": "became simulated samples",
-    "effective_samples": "are worth this many samples",
+    "effective_samples": "effective samples that they make",
 }
 _LONGEST_TEXT = 2000
 

@@ -1,6 +1,7 @@
 """How two transcripts differ. Messages are paired by their position."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -158,7 +159,7 @@ def difference(a: Record, b: Record, progress: Progress | None = None) -> Differ
 
 def _settings(a: Record, b: Record) -> tuple[dict[str, Pair], dict[str, Pair]]:
     def flat(record: Record) -> dict[str, Any]:
-        pairs = {}
+        pairs: dict[str, Any] = {}
         for key, value in record.header.describe().items():
             nested = isinstance(value, dict)
             pairs |= {f"{key}.{k}": v for k, v in value.items()} if nested else {key: value}
@@ -199,7 +200,7 @@ def _common_start(a: Layout, b: Layout) -> int:
 def _count(a: Record, b: Record, progress: Progress | None) -> tuple[Counts, int | None]:
     lengths = a.layout.messages, b.layout.messages
     shared, aligned = min(lengths), _common_start(a.layout, b.layout)
-    totals = np.zeros(5, np.int64)
+    totals = Counter[str](compared=shared, only_a=lengths[0] - shared, only_b=lengths[1] - shared)
     first = None
     for span in split_at_blocks(0, shared):
         number = span.start // BLOCK_MESSAGES
@@ -214,15 +215,16 @@ def _count(a: Record, b: Record, progress: Progress | None) -> tuple[Counts, int
                     speaker |= here[column] != there[column]
             bits, fault = changed != 0, _faults_differ(mine, theirs)
             differs = bits | fault | speaker
-            found = map(np.count_nonzero, (differs, bits, fault, speaker))
-            totals += [*found, int(np.bitwise_count(changed).sum(dtype=np.uint32))]
-            if first is None and totals[0]:
+            masks = {"messages": differs, "in_bits": bits, "in_fault": fault, "in_speaker": speaker}
+            totals.update({key: int(np.count_nonzero(mask)) for key, mask in masks.items()})
+            totals["bits"] += int(np.bitwise_count(changed).sum(dtype=np.uint32))
+            if first is None and totals["messages"]:
                 first = span.start + int(differs.argmax())
         if progress is not None:
             progress(span.stop)
     if first is None and lengths[0] != lengths[1]:
         first = shared
-    return Counts(shared, *totals.tolist(), lengths[0] - shared, lengths[1] - shared), first
+    return Counts(**totals), first
 
 
 def _faults_differ(a: Traffic, b: Traffic) -> Mask:

@@ -1,7 +1,9 @@
 """The settings and provenance of a run. They are stored with a transcript, outside its digest."""
 
 import dataclasses
+import platform
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -116,6 +118,18 @@ class Header:
             exact_options,
             data["versions"],
         )
+
+
+@cache
+def current_versions() -> dict[str, str]:
+    """The software that is running."""
+    from importlib.metadata import version
+
+    return {
+        "asyncsim": version("asyncsim"),
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+    }
 
 
 def _is_json(value: Any) -> bool:

@@ -102,7 +102,9 @@ class Layout:
         """The width of messages `start` to `stop`: one number if they agree, else one each."""
         parts = [(stretch.bits, len(rows)) for stretch, rows in self.covering(start, stop)]
         widths, counts = zip(*parts, strict=True)
-        return int(widths[0]) if len(set(widths)) == 1 else np.repeat(np.uint8(widths), counts)
+        if len(set(widths)) == 1:
+            return int(widths[0])
+        return np.repeat(np.array(widths, np.uint8), counts)
 
     def checksum(self) -> bytes:
         """SHA-256 of each stretch's size, width, count, first id, step and any explicit ids."""

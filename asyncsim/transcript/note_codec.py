@@ -205,8 +205,8 @@ class _Decoder:
                 return [tuple(islice(flat, size)) for size in sizes]
             case ["mixed", which, *schemas]:
                 kinds = self.column(which, count)
-                sizes = collections.Counter(kinds)
-                groups = [iter(self.column(part, sizes[k])) for k, part in enumerate(schemas)]
+                counts = collections.Counter(kinds)
+                groups = [iter(self.column(part, counts[k])) for k, part in enumerate(schemas)]
                 return [next(groups[kind]) for kind in kinds]
             case ["named", name, fields, rows]:
                 key = name, tuple(fields)

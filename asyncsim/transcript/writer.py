@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import platform
 import zlib
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +13,7 @@ from asyncsim.errors import InputError
 from asyncsim.files import PathLike, atomic_write
 from asyncsim.transcript import file_format, note_codec
 from asyncsim.transcript.file_format import BLOCK_ENTRY, PAGE_ENTRY, PREFIX, Sizes
+from asyncsim.transcript.header import current_versions
 from asyncsim.transcript.notes import PagedNotes
 from asyncsim.transcript.record import Record
 
@@ -48,17 +47,6 @@ def write_file(record: Record, path: PathLike) -> None:
         file.write(prefix + hashlib.sha256(prefix + header + layout + table).digest())
 
 
-@cache
-def _versions() -> dict[str, str]:
-    from importlib.metadata import version
-
-    return {
-        "asyncsim": version("asyncsim"),
-        "numpy": np.__version__,
-        "python": platform.python_version(),
-    }
-
-
 def _header(record: Record) -> bytes:
     header, layout = record.header, record.layout
     options = header.options | {
@@ -68,7 +56,7 @@ def _header(record: Record) -> bytes:
     }
     described = header.describe() | {
         "options": options,
-        "versions": header.versions or _versions(),
+        "versions": header.versions or current_versions(),
         "messages": layout.messages,
         "waves": layout.waves,
         "faults": record.faults._asdict(),
