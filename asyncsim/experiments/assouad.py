@@ -18,7 +18,7 @@ from asyncsim.coins import Coins, derive_seed
 from asyncsim.engines import Engine
 from asyncsim.errors import InputError
 from asyncsim.estimates import Estimate
-from asyncsim.experiments.intervals import Uncertain, mean_interval
+from asyncsim.experiments.intervals import Uncertain, mean_interval, share_interval
 from asyncsim.experiments.trials import MAX_REPEATS, Trials, as_protocol, as_seed
 from asyncsim.faults import Faults
 from asyncsim.lower_bounds import (
@@ -30,8 +30,6 @@ from asyncsim.lower_bounds import (
     prior_bound,
 )
 from asyncsim.model import Protocol, Scheduler
-
-_Z = 1.959964
 
 
 @dataclass(frozen=True)
@@ -175,10 +173,7 @@ def _share(pluses: Ints, sizes: Ints) -> Uncertain:
     spread = float(np.var(pluses - share * sizes, ddof=1)) * len(sizes) / worth**2
     if spread > 0:
         worth = min(worth, share * (1 - share) / spread)
-    pull = _Z**2 / worth
-    centre = (share + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Uncertain(share, centre - reach, centre + reach)
+    return share_interval(share, worth)
 
 
 def _difference(hits: Uncertain, alarms: Uncertain) -> Uncertain:

@@ -42,14 +42,19 @@ def mean_interval(values: ArrayLike, confidence: float = CONFIDENCE) -> Uncertai
     if count < 2 or not math.isfinite(mean):
         return Uncertain(mean)
     if np.isin(sample, (0, 1)).all():
-        weight = _critical(math.inf, confidence) ** 2 / count
-        reach = math.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
-        low, high = ((mean + weight / 2 + sign * reach) / (1 + weight) for sign in (-1, 1))
-        return Uncertain(mean, low if mean > 0 else 0.0, high if mean < 1 else 1.0)
+        return share_interval(mean, count, confidence)
     if sample.min() >= 0:
         return _times_or_over(mean, _reach(sample / mean, confidence))
     reach = _reach(sample, confidence)
     return Uncertain(mean, mean - reach, mean + reach)
+
+
+def share_interval(share: float, count: float, confidence: float = CONFIDENCE) -> Uncertain:
+    """Wilson's interval for a proportion of `count` independent trials."""
+    weight = _critical(math.inf, confidence) ** 2 / count
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low, high = ((share + weight / 2 + sign * reach) / (1 + weight) for sign in (-1, 1))
+    return Uncertain(share, low if share > 0 else 0.0, high if share < 1 else 1.0)
 
 
 def paired_ratio(

@@ -19,7 +19,7 @@ from asyncsim.experiments.plan_search import Search, Step
 _NEAR, _FRESH = 10, 20
 _NEAR_IF_BEST, _FRESH_IF_BEST = 30, 60
 _LOCATING_SHARE = 0.4
-_CLOSE = 3.0  # a first guess this many times the best may still turn out the best
+_CLOSE = 6.0  # a first guess this many times the best may still turn out the best
 TIE = 1.15
 """Answers closer than this are within the search's noise."""
 
@@ -78,16 +78,24 @@ class Schedule:
         for candidate in everyone:
             candidate.too_slow = pilots[candidate.entry].too_slow
         self._drive({c: c.search.locate() for c in everyone}, early)
-        fewest = min(map(_players, self._in_play()), default=0)
-        close = [c for c in self._in_play() if _players(c) <= _CLOSE * fewest]
+        fewest = min(map(_players, self._favourites()), default=0)
+        close = [c for c in self._favourites() if _players(c) <= _CLOSE * fewest]
         self._drive({c: c.search.refine(_NEAR) for c in close}, early)
-        if self.cut_short:  # have some answer, whatever happens next
-            self._confirm(sorted(self._in_play(), key=Candidate.seconds)[:1])
-        self._scrutinise_the_best()
-        budgets = {c.bits for c in self._in_play()}
-        self._confirm(min(self._in_play(bits), key=_players) for bits in sorted(budgets))
+        needed = sum(self._share(c, _NEAR + _FRESH) for c in self._in_play())
+        best = min(self._favourites(), key=_standing, default=None)
+        if best is not None and needed + self._share(best, _FRESH_IF_BEST) > 1:
+            # Time is short. Have a good answer in hand before staking it on the best.
+            self.cut_short = True
+            self._confirm([c for c in self._in_play() if c is not best], share=0.03)
+            quicker = [c for c in self._favourites() if c.seconds() < best.seconds() / 2]
+            self._confirm(sorted(quicker, key=_standing)[:1], share=0.5)
+        self._scrutinise_the_best(self._favourites)
+        budgets = sorted({c.bits for c in self._in_play()})
+        winners = [min(self._in_play(bits), key=_players) for bits in budgets]
+        if sum(self._share(c, _NEAR + _FRESH) for c in winners if not c.search.confirmation) < 1:
+            self._confirm(winners)
         self._confirm(self._in_play())
-        self._scrutinise_the_best()
+        self._scrutinise_the_best(self._in_play)
         rest = [c for c in self._in_play() if c.search.confirmation is None]
         self._drive({c: c.search.refine(_NEAR) for c in rest}, self._end)
         confirmed = [c for c in everyone if c.search.confirmation]
@@ -96,39 +104,59 @@ class Schedule:
     def _in_play(self, bits: int | None = None) -> list[Candidate]:
         return [c for c in self._candidates if c.in_play and bits in (None, c.bits)]
 
-    def _affordable(self, candidate: Candidate) -> float:
-        """How many of its runs fit into the time that is left."""
-        return (self._end - time.monotonic()) * self._crew.size / candidate.seconds()
+    def _favourites(self) -> list[Candidate]:
+        """Each protocol at its most bits. First guesses are too noisy to prefer fewer."""
+        return list({c.entry: c for c in sorted(self._in_play(), key=lambda c: c.bits)}.values())
 
-    def _scrutinise_the_best(self) -> None:
+    def _share(self, candidate: Candidate, runs: float) -> float:
+        """The share of the time left that so many of its runs would take."""
+        left = max(self._end - time.monotonic(), 1e-9) * self._crew.size
+        return runs * candidate.seconds() / left
+
+    def _scrutinise_the_best(self, among: Callable[[], list[Candidate]]) -> None:
         passed_over: set[Candidate] = set()
-        while rivals := [c for c in self._in_play() if c not in passed_over]:
+        while rivals := [c for c in among() if c not in passed_over]:
             best = min(rivals, key=_standing)
             if best.scrutinised:
                 return
-            runs = self._affordable(best) / 1.25  # with room for a confirmation that fails
-            full = runs >= _NEAR_IF_BEST + _FRESH_IF_BEST
+            full = self._share(best, _NEAR_IF_BEST + _FRESH_IF_BEST) < 0.8
             self.cut_short |= not full
-            if not full and (runs < _FRESH or best.search.confirmation):
+            if (
+                not full
+                and self._share(best, _FRESH * (3 if best.search.confirmation else 1.2)) > 1
+            ):
                 passed_over.add(best)
                 continue
             best.scrutinised = True
-            near, fresh = _NEAR_IF_BEST, _FRESH_IF_BEST
-            if not full:
-                near, fresh = _NEAR, _FRESH * (2 if runs >= 2.5 * _FRESH else 1)
-            self._drive({best: _confirmed(best.search, near, fresh)}, self._end)
+            near = _NEAR_IF_BEST if full else _NEAR
+            self._drive({best: self._confirmed(best, near, _FRESH_IF_BEST)}, self._end)
 
-    def _confirm(self, candidates: Iterable[Candidate]) -> None:
-        """Confirm as many of them as there is time for, the quickest first."""
-        steps, share = {}, 0.0
+    def _confirm(self, candidates: Iterable[Candidate], share: float = 1) -> None:
+        """Confirm as many as fit into this share of the time left, the quickest first."""
+        steps = {}
         for candidate in sorted(candidates, key=Candidate.seconds):
             if candidate.search.confirmation is None:
-                share += _FRESH / max(self._affordable(candidate), 1e-9)
-                if share > 1:
+                share -= self._share(candidate, _NEAR + _FRESH)
+                if share < 0:
                     self.cut_short = True
                     break
-                steps[candidate] = _confirmed(candidate.search, _NEAR, _FRESH)
+                steps[candidate] = self._confirmed(candidate, _NEAR, _FRESH)
         self._drive(steps, self._end)
+
+    def _confirmed(self, candidate: Candidate, near: int, fresh: int) -> Step:
+        def batch_size() -> int:
+            """The most that leaves time to try again."""
+            sizes = range(fresh, _FRESH, -_FRESH)
+            size = next((runs for runs in sizes if self._share(candidate, runs) < 0.65), _FRESH)
+            self.cut_short |= size < fresh
+            return size
+
+        search = candidate.search
+        if not search.located:
+            yield from search.locate()
+        if not search.beyond_reach:
+            yield from search.refine(near)
+            yield from search.confirm(batch_size)
 
     def _drive(self, steps: dict[Candidate, Step], until: float) -> None:
         """Advance the steps side by side, until all have ended or the time has come."""
@@ -174,14 +202,6 @@ class Schedule:
 
         self._crew.run(tasks, deliver, until)
         return found
-
-
-def _confirmed(search: Search, near: int, fresh: int) -> Step:
-    if not search.located:
-        yield from search.locate()
-    if not search.beyond_reach:
-        yield from search.refine(near)
-        yield from search.confirm(fresh)
 
 
 def _players(candidate: Candidate) -> int:

@@ -5,11 +5,11 @@ added. Losses are in units of the target, so a run holds if its loss is at most 
 
 The search aims at an n where about 97 runs in 100 hold: aiming at 90 would miss half of the time.
 A power law fitted to the nearest runs only suggests where to look. An n counts as confirmed when
-nearly all of a batch of fresh runs, fixed in size beforehand, hold there: 19 of 20, or 58 of 60.
+nearly all of a batch of fresh runs, fixed in size beforehand, hold: 19 of 20, 38 of 40 or 58 of 60.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -84,11 +84,13 @@ class Search:
             yield here, min(lacking + lacking % 2, max(6, runs // 3))
             self.players = self._rounded(min(max(self._wanted(), here / 4), here * 4))
 
-    def confirm(self, runs: int) -> Step:
+    def confirm(self, batch_size: Callable[[], int]) -> Step:
         """Test the answer on fresh runs: raise it until it passes, and lower one that is lavish."""
         too_few, growth, passed = 0, 1.12, False
-        here, allowed = self.players, max(1, runs // 30)
+        here = self.players
         for _ in range(12):
+            runs = batch_size()
+            allowed = min(runs // 20, 2)
             start = len(self.losses.get(here, ()))
             fresh: list[float] = []
             while len(fresh) < runs and _misses(fresh) <= allowed:
@@ -150,7 +152,8 @@ class Search:
         doubt = min(0.2 + 400 * noise, 12)
         fall = doubt * self.exponent - weights * places @ np.log(means)
         slope = fall / (doubt + weights @ places**2)
-        return float(np.clip(slope, self.exponent / 8, 4 * self.exponent)), float(noise)
+        flattest = self.exponent * (0.7 if noise > 0.1 else 0.5 if noise > 0.01 else 0.125)
+        return float(np.clip(slope, flattest, 4 * self.exponent)), float(noise)
 
     def _wanted(self, here: int | None = None) -> float:
         """The n at which the loss's 97th percentile would meet the target."""

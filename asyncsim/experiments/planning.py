@@ -124,7 +124,7 @@ def plan(
     faults: Faults | None = None,
     seed: int | None = None,
     max_players: float = 10**8,
-    time_limit: float = 100,
+    time_limit: float = 105,
     engine: Engine | str | None = None,
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -182,7 +182,7 @@ def plan(
         )
     if cut_short and best:
         notices.append(
-            f"the time limit of {seconds:g} s cut the search short: raise it for more runs"
+            f"the time limit of {seconds:g} s cut the search short: raise it to confirm more"
         )
     warn_once(notices)
     found = tuple(rows.values())

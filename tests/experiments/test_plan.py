@@ -16,7 +16,7 @@ QUICK = {"protocols": "histogram", "seed": 1, "workers": 1}
 
 def searched(loss):
     search = Search(10**9)
-    for step in (search.locate(), search.refine(30), search.confirm(60)):
+    for step in (search.locate(), search.refine(30), search.confirm(lambda: 60)):
         for players, runs in step:
             for _ in range(runs):
                 search.add(players, loss(players))
@@ -121,7 +121,7 @@ def test_a_columns_own_error_follows_the_limit_laws():
     assert own_error(column, as_metric("w1"), 1) == pytest.approx(0.4993 / 100, rel=0.15)
 
 
-@pytest.mark.parametrize("seconds_a_run", [0.3, 1.5, 20])
+@pytest.mark.parametrize("seconds_a_run", [0.05, 1.5, 20])
 def test_slow_candidates_keep_to_the_time_limit(own, monkeypatch, seconds_a_run):
     now = [0.0]
     for clock in ("monotonic", "perf_counter"):

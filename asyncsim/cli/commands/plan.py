@@ -22,7 +22,7 @@ def command(
     ] = 10**8,
     time_limit: Annotated[
         float, Option(metavar="SECONDS", help="No run starts after this long.")
-    ] = 100,
+    ] = 105,
     work: grids.WorkOptions,
     faults: options.FaultOptions,
     as_json: options.AsJson = False,
