@@ -96,6 +96,8 @@ class Schedule:
             self._confirm(winners)
         self._confirm(self._in_play())
         self._scrutinise_the_best(self._in_play)
+        unlocated = [c for c in self._in_play() if not c.search.located]
+        self._drive({c: c.search.locate() for c in unlocated}, self._end)
         rest = [c for c in self._in_play() if c.search.confirmation is None]
         self._drive({c: c.search.refine(_NEAR) for c in rest}, self._end)
         confirmed = [c for c in everyone if c.search.confirmation]

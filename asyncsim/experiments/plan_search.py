@@ -60,7 +60,7 @@ class Search:
 
     def locate(self) -> Step:
         """Jump towards the target, a run or two at a time, until the jumps are short."""
-        runs = 2
+        runs = 1 if self.players == self.max_players and self.losses else 2
         for _ in range(16):
             here = self.players
             yield here, runs

@@ -218,12 +218,15 @@ def _need(candidate: Candidate, entry: Entry, target: float) -> Need:
 
 
 def _why_none(rows: list[Need], most: int, seconds: float) -> str:
-    if any(row.status != "unreachable" for row in rows):
+    beyond = [row for row in rows if row.status == "unreachable"]
+    if not beyond or any(row.players for row in rows):
         return f"nothing could be confirmed within the time limit of {seconds:g} s: raise it"
-    nearest = min(rows, key=lambda row: row.error or 0)
+    nearest = min(beyond, key=lambda row: row.error or 0)
     return (
         f"the target is unreachable with up to {most:,} players, where the least median error was "
         f"{nearest.error:.3g} ({nearest.label}, ℓ = {nearest.bits}): allow more bits or players"
+        + "; the rows that ran out of time were not tried that far"
+        * (len(beyond) < len(rows))
     )
 
 
