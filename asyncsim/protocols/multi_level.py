@@ -45,6 +45,9 @@ class MultiLevel(ThresholdedProtocol, QuantisedProtocol):
         """Each group's ids, quantiser's table and blocks, as firmware needs them."""
         return level_codes(self.prepare(setting), setting)
 
+    def named_groups(self, setting: Setting) -> dict[str, range]:
+        return {f"level {code.level}": code.carrier.group for code in level_codes(self, setting)}
+
     def speak(self, players: Players) -> Array:
         codes, ids = level_codes(self, players.setting), players.ids
         present = codes[_group(codes, int(ids.min())) : _group(codes, int(ids.max())) + 1]
