@@ -13,7 +13,7 @@ from asyncsim.plots.game import plot_games
 
 options = arguments(__doc__)
 ball, bits = Ball(s=1, p=2, radius=8, wavelet="db3"), 2
-sizes, repeats = ([2**12], 2) if options.quick else ([2**k for k in range(13, 23, 3)], 6)
+sizes, repeats = ([2**10], 2) if options.quick else ([2**k for k in range(13, 23, 3)], 6)
 rivals = [sim.protocol("likelihood"), sim.protocol("adaptive", rounds=2 if options.quick else 4)]
 
 games = []

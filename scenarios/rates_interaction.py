@@ -18,7 +18,7 @@ rivals = ["likelihood", "adaptive"]
 if options.quick:
     # Each fit of those two takes a good part of a second.
     rivals, everyone, densities = ["histogram"], ["single-level"], ["outlier"]
-    players, sizes, repeats = 2**14, [2**12, 2**14], 2
+    players, sizes, repeats = 2**15, [2**12, 2**14], 2
 else:
     everyone = ["single-level", "multi-level", "histogram", "fourier", *rivals]
     densities = ["gaussian", "claw", "kurtotic", "outlier", "bumps"]

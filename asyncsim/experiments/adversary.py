@@ -121,6 +121,8 @@ def _levels(ball: Ball, bound: LowerBound) -> range:
 
 def _families(ball: Ball, levels: Iterable[int]) -> Iterator[Family]:
     """On each level: every bump, one bump, and the geometric mean of the two."""
+    if not isinstance(levels, Iterable):
+        raise InputError(f"levels must list the levels to try, such as range(3, 8); not {levels!r}")
     for level in sorted({checks.whole("level", each, 0, finest_level(ball)) for each in levels}):
         bumps = len(ball.bumps(level))
         if bumps >= 1:

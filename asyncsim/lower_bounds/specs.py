@@ -9,6 +9,7 @@ from asyncsim.lower_bounds.ball import Ball
 from asyncsim.lower_bounds.besov import WaveletDensity
 from asyncsim.lower_bounds.bounds import hard_family
 from asyncsim.lower_bounds.families import KINDS, Family
+from asyncsim.lower_bounds.parameters import check_power
 from asyncsim.lower_bounds.random_densities import random_density
 
 INSTANCE_KINDS = (*KINDS, "besov")
@@ -32,7 +33,7 @@ def instance_from_spec(spec: str, players: int, bits: int) -> WaveletDensity:
     ball = Ball(**{"s": _DEFAULT_SMOOTHNESS, **of_ball})
     if kind == "besov":
         return random_density(ball, **options)
-    seed, r = options.pop("seed", 0), options.pop("r", 2)
+    seed, r = options.pop("seed", 0), check_power(options.pop("r", 2))
     if "level" in options:
         return Family.at_level(ball, kind, **options).draw(seed)
     hardest = hard_family(ball, players, bits, r, kind)
