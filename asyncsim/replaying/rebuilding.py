@@ -22,6 +22,7 @@ from asyncsim.transcript.notes import PagedNotes
 
 Given: TypeAlias = Protocol | type[Protocol] | None
 """A user's protocol or its class; None for the built-in that the header names."""
+_REQUIRED = inspect.Parameter.empty
 
 
 def is_built_in(header: Header) -> bool:
@@ -44,7 +45,9 @@ def rebuilt(header: Header, given: Given, changes: Mapping[str, Any] | None = No
     if isinstance(given, Protocol) and not changes:
         protocol = copy.deepcopy(given)
     else:
-        stored = given.options() if isinstance(given, Protocol) else _arguments(header, kind)
+        stored = (
+            given.options() if isinstance(given, Protocol) else _arguments(header, kind, changes)
+        )
         protocol = protocols.build(kind, _accepted(kind, stored) | dict(changes))
     protocol = protocol.prepare(header.setting)
     options = protocol.options()
@@ -52,9 +55,6 @@ def rebuilt(header: Header, given: Given, changes: Mapping[str, Any] | None = No
         if name in header.options:
             _refuse_change(header, kind, name, value)
     return protocol
-
-
-_REQUIRED = inspect.Parameter.empty
 
 
 def _class_of(header: Header, given: Given) -> type[Protocol]:
@@ -87,12 +87,12 @@ def _accepted(kind: type[Protocol], options: Mapping[str, Any]) -> dict[str, Any
     return {name: value for name, value in options.items() if name in parameters}
 
 
-def _arguments(header: Header, kind: type[Protocol]) -> dict[str, Any]:
+def _arguments(header: Header, kind: type[Protocol], changes: Mapping[str, Any]) -> dict[str, Any]:
     arguments = copy.deepcopy(header.options | header.exact_options)
     for name, parameter in inspect.signature(kind).parameters.items():
         stored = header.options.get(name)
         is_name = isinstance(stored, str) and stored.startswith("<") and stored.endswith(">")
-        if is_name and name not in header.exact_options:
+        if is_name and name not in header.exact_options and name not in changes:
             if as_json(parameter.default) != stored:
                 raise InputError(
                     f"the option {name} was {one_line(stored)}, which is not data, so the file "

@@ -24,12 +24,11 @@ from asyncsim.transcript.blocks import split_at_blocks
 from asyncsim.transcript.difference import same_ids
 from asyncsim.transcript.display import counted, one_line
 from asyncsim.transcript.header import as_json, current_versions
-from asyncsim.transcript.note_codec import same_note
+from asyncsim.transcript.note_codec import plainly_equal, same_note
 from asyncsim.transcript.record import Progress
 from asyncsim.transcript.transcript import as_transcript
 
 _TURNS_AT_ONCE = 1 << 14
-_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
 @dataclass(frozen=True)
@@ -204,7 +203,7 @@ class _Playback:
             notes = self._notes.each(wave, wave + len(span))
             for stored, value, fate in zip(notes, traffic.delivered().tolist(), fates, strict=True):
                 # A working note that `update` changes in place cannot give way to a frozen one.
-                if not _plainly_equal(note, stored) and self._differs(wave, note, stored):
+                if not plainly_equal(note, stored) and self._differs(wave, note, stored):
                     note = stored if freeze(note) is note else note
                 if not fate:
                     note = update(note, value)
@@ -217,13 +216,3 @@ class _Playback:
             if self._progress is not None:
                 self._progress(span.stop)
             await asyncio.sleep(0)  # Lets Ctrl-C in.
-
-
-def _plainly_equal(note: Any, stored: Any) -> bool:
-    """A quick test for the usual notes of a fold: a number, or a tuple of numbers."""
-    if type(note) in _SCALARS:
-        return type(stored) is type(note) and note == stored
-    try:
-        return type(note) is tuple and type(stored) is tuple and note == stored
-    except ValueError:  # It holds arrays.
-        return False

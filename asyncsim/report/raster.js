@@ -246,7 +246,7 @@ element("controls").onsubmit = (event) => {
 addEventListener("resize", () => (view.scale === view.least ? fit() : draw()));
 addEventListener("hashchange", followLink);
 
-wrap(Math.ceil(Math.sqrt((count * tallness * canvas.clientWidth) / (widest * canvas.clientHeight))));
+wrap(data.perRow);
 choose(0, false);
 followLink();
 document.body.dataset.ready = "yes";

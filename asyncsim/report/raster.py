@@ -6,6 +6,7 @@ long for the budget is shown as evenly spread windows of consecutive messages.
 
 import base64
 import json
+import math
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,8 @@ _MOST_BITS = 1 << 24
 _BITS_BUDGET = 2_400_000
 _WINDOW = 1 << 13
 _LONGEST_MEANING = 400
+_CANVAS_SHAPE = 1120 / 420
+_NOISE_DEVIATIONS = 6
 
 Meanings = Callable[[Ints], list[str]]
 
@@ -48,6 +51,7 @@ def raster_data(
     return {
         "count": len(indices),
         "widest": widest,
+        "perRow": _per_row(Messages(transcript.record, indices).values, widest),
         "explained": explained,
         "fromDevices": transcript.header.from_devices,
         "columns": {name: base64.b64encode(data).decode() for name, data in columns.items()},
@@ -60,6 +64,26 @@ def _shown(messages: int, most: int) -> Ints:
     windows = most // _WINDOW
     starts = np.arange(windows) * (messages - _WINDOW) // (windows - 1)
     return (starts[:, None] + np.arange(_WINDOW)).ravel()
+
+
+def _per_row(values: Ints, widest: int) -> int:
+    """A row length that about fills the canvas, and stacks like messages if they have a period.
+
+    Players with one role then form a column, where a plain fit would show only noise.
+    """
+    filling = max(1, math.ceil(math.sqrt(len(values) * _CANVAS_SHAPE * min(widest, 2) / widest)))
+    lags = np.arange(math.ceil(0.6 * filling), min(int(1.4 * filling), len(values) // 4))
+    if not len(lags) or values.min() == values.max():
+        return filling
+    spectrum = np.abs(np.fft.rfft(values - values.mean(), 2 << len(values).bit_length())) ** 2
+    likeness = np.fft.irfft(spectrum)
+    likeness = likeness[lags] / likeness[0]
+    if likeness.max() < _NOISE_DEVIATIONS / math.sqrt(len(values)):
+        return filling
+    padded = np.pad(likeness, 1)
+    peaks = (likeness >= padded[:-2]) & (likeness >= padded[2:])
+    good = lags[peaks & (likeness >= 0.85 * likeness.max())]
+    return int(good[np.abs(good - filling).argmin()])
 
 
 def _columns(transcript: Transcript, indices: Ints) -> dict[str, bytes]:

@@ -16,7 +16,7 @@ from asyncsim.transcript.blocks import BLOCK_MESSAGES, split_at_blocks
 from asyncsim.transcript.display import bit_text, fate_text, one_line
 from asyncsim.transcript.layout import Layout
 from asyncsim.transcript.messages import Messages
-from asyncsim.transcript.note_codec import same_note
+from asyncsim.transcript.note_codec import plainly_equal, same_note
 from asyncsim.transcript.record import Progress, Record
 
 _PROVENANCE = ("source", "versions")
@@ -265,6 +265,8 @@ def _note_wave(a: Record, b: Record) -> int | None:
         if waves != other_waves:
             waves = list(span)
             notes, others = (side.each(span.start, span.stop) for side in (mine, theirs))
+        if plainly_equal(tuple(notes), tuple(others)):
+            continue
         for wave, note, other in zip(waves, notes, others, strict=True):
             if not same_note(note, other):
                 return max(wave, span.start)

@@ -11,7 +11,6 @@ import numpy as np
 
 from asyncsim.arrays import Array, Ids, Ints, id_array
 from asyncsim.model import Wave
-from asyncsim.transcript.notes import Notes as Notes
 
 
 def canonical(ids: Ids) -> Ids:

@@ -13,6 +13,7 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +29,8 @@ TupleClasses: TypeAlias = Mapping[tuple[str, tuple[str, ...]], type]
 
 _NUMBERS = {bool: "|b1", float: "<f8", complex: "<c16"}
 _INTEGERS = [np.iinfo(code) for code in ("<i1", "<i2", "<i4", "<i8")]
+_CONTAINERS = (tuple, list, dict, np.ndarray)
+_BITS = (bitarray, frozenbitarray)
 _SIZE = struct.Struct(">I")
 
 
@@ -71,8 +74,12 @@ def same_note(first: Any, second: Any) -> bool:
     return bool(first == second or (first != first and second != second))
 
 
-_CONTAINERS = (tuple, list, dict, np.ndarray)
-_BITS = (bitarray, frozenbitarray)
+def plainly_equal(first: Any, second: Any) -> bool:
+    """A quick first test for the usual notes of a fold. If it fails, ask `same_note`."""
+    try:
+        return (first == second) is True
+    except ValueError:  # They hold arrays.
+        return False
 
 
 def _refusal(what: str) -> InputError:
@@ -162,7 +169,8 @@ class _Encoder:
     def _tuples(self, values: Sequence[Sequence[Any]]) -> Schema:
         lengths = list(map(len, values))
         if 0 < min(lengths) == max(lengths) <= max(3, len(values)):
-            return ["record", *map(self.column, zip(*values, strict=True))]
+            fields = (list(map(itemgetter(place), values)) for place in range(lengths[0]))
+            return ["record", *map(self.column, fields)]
         return ["tuple", self._integers(lengths), self.column(list(chain.from_iterable(values)))]
 
 

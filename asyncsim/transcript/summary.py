@@ -85,19 +85,23 @@ def _figures(messages: Messages, most: int) -> dict[str, Any]:
             symbols.append(marked)
         else:
             table += np.bincount(marked, minlength=len(table))
-    counts = np.unique(np.concatenate(symbols), return_counts=True)[1] if wide else table
+    seen, counts = table.nonzero()[0], table[table > 0]
+    if wide:
+        seen, counts = np.unique(np.concatenate(symbols), return_counts=True)
     return {
         "messages": count,
         "bit_count": messages.bit_count,
         "read": sum(map(len, pieces)),
-        "entropy": _entropy(counts),
+        "entropy": _entropy(seen, counts),
         "faults": faults._asdict(),
     }
 
 
-def _entropy(counts: Ints) -> float:
-    shares = counts[counts > 0] / max(1, counts.sum())
-    return abs(float((shares * np.log2(shares)).sum()))
+def _entropy(marked: Ints, counts: Ints) -> float:
+    """In bits a message, given its width: the referee chose that, so it tells nothing."""
+    widths = np.searchsorted(1 << np.arange(63), marked, "right")
+    of_that_width = np.bincount(widths, counts)[widths]
+    return float((counts * np.log2(of_that_width / counts)).sum() / max(1, counts.sum()))
 
 
 def bits_per_player(transcript: Transcript) -> dict[int, int]:

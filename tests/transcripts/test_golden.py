@@ -23,7 +23,8 @@ NOT_PORTABLE = {"adaptive"}
 def check(path, content):
     if UPDATE:
         path.write_bytes(content)
-    assert content == path.read_bytes(), f"{path.name} has changed: see the top of this file"
+    now, before = content.split(b"\n"), path.read_bytes().split(b"\n")
+    assert now == before, f"{path.name} has changed: see the top of this file"
 
 
 @pytest.mark.parametrize("name", SPECIMENS)

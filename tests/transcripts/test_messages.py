@@ -145,7 +145,8 @@ def test_a_wave_lasts_as_long_as_its_slowest_message(name):
 
 
 def entropy(texts):
-    return -sum(c / len(texts) * math.log2(c / len(texts)) for c in Counter(texts).values())
+    widths = Counter(map(len, texts))
+    return sum(c * math.log2(widths[len(t)] / c) for t, c in Counter(texts).items()) / len(texts)
 
 
 @pytest.mark.parametrize("name", ["faults", "wide", "fold", "blackboard"])

@@ -43,6 +43,9 @@ def test_a_million_players(browser, workplace, cli):
     assert f"became simulated samples\t{live.settings['simulated_samples']:,}" in funnel
     assert f"{live.result.quantile(0.5):.5g}" in browser.value("document.body.innerText")
 
+    (code,) = protocol.codes(live.scenario.setting)
+    assert int(browser.value("document.getElementById('columns').value")) % code.carrier.period == 0
+
     box = browser.value("document.getElementById('raster').getBoundingClientRect().toJSON()")
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     whole = browser.value(SCALE)
