@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from asyncsim import checks
 from asyncsim.arrays import Array, Ids, Ints
 from asyncsim.limits import MAX_ROUNDS
 from asyncsim.model import Board, Message, Players, Protocol, Review, Scheduler, Setting
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.schedulers import Blackboard, Rounds
 
 MAX_TOP = 10**5
@@ -119,6 +121,9 @@ class OneTurnMaximum(Protocol):
     async def _screen(self, hearing: "_Hearing", group: range, record: int) -> Ids:
         """Those of `group` who may beat the record."""
         return group
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        return explain_once_each(self, messages, review)
 
     def explain(self, message: Message, review: Review) -> str:
         question, record = message.note

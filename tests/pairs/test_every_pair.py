@@ -88,7 +88,11 @@ def test_a_saved_run_replays_and_explains_every_message(name, tmp_path):
     run.transcript.save(tmp_path / "run.asim")
     transcript = sim.Transcript.load(tmp_path / "run.asim")
     assert numbers(sim.replay(transcript).result) == pytest.approx(numbers(run.result))
-    for message, meaning in zip(transcript[:], sim.explain(transcript), strict=True):
+    meanings = sim.explain(transcript)
+    assert meanings[::13] == [
+        sim.explain(transcript[i : i + 1])[0] for i in range(0, len(meanings), 13)
+    ]
+    for message, meaning in zip(transcript[:], meanings, strict=True):
         assert meaning
         assert ("did not arrive" in meaning) == (message.delivered is None)
 

@@ -1,5 +1,6 @@
 """Localise and refine: a first round finds the likely symbols, and a second watches those more."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -93,15 +94,22 @@ class LocaliseRefine(Protocol):
         return {"localise": range(refiners.start), "refine": refiners}
 
     def explain(self, message: Message, review: Review) -> str:
-        if message.note is None:
-            return f"localise; {self._opening(review.setting).explain([message], review)[0]}"
-        if not message.delivered:
-            missing = message.delivered is None
-            return f"refine; {'did not arrive' if missing else 'none of the symbols it watches'}"
-        group = self._refiners(review.setting)
-        symbol = _named(group, message.note, message.player, message.delivered)
-        known = symbol < review.setting.symbols
-        return f"refine; {f'symbol {symbol}' if known else 'names no symbol; ignored'}"
+        return self.explain_all([message], review)[0]
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        code, group = self._opening(review.setting), self._refiners(review.setting)
+        opening = iter(code.explain([m for m in messages if m.note is None], review))
+
+        def refined(message: Message) -> str:
+            if not message.delivered:
+                return "did not arrive" if message.delivered is None else "none that it watches"
+            symbol = _named(group, message.note, message.player, message.delivered)
+            return f"symbol {symbol}" if symbol < code.symbols else "names no symbol; ignored"
+
+        return [
+            f"localise; {next(opening)}" if m.note is None else f"refine; {refined(m)}"
+            for m in messages
+        ]
 
 
 def _deal(weights: Floats, players: int, slots_each: int) -> Ints:
@@ -118,7 +126,7 @@ def _deal(weights: Floats, players: int, slots_each: int) -> Ints:
 
 def _named(group: range, edges: Ints, ids: Ints | int, values: Ints | int) -> Ints:
     """The symbols that nonzero messages name; k for an empty slot."""
-    return np.searchsorted(edges[1:], (values - 1) * len(group) + ids - group.start, side="right")
+    return edges[1:].searchsorted((values - 1) * len(group) + ids - group.start, "right")
 
 
 def _count(group: range, replies: Replies) -> Ints:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Self
@@ -19,6 +20,7 @@ from asyncsim.protocols.gaussian_mean.base import (
     log_likelihood,
     peak,
 )
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.schedulers import NonInteractive
 
 _FINE = 3.0
@@ -126,6 +128,12 @@ class GrayMean(GaussianMean):
     def named_groups(self, setting: Setting) -> dict[str, range]:
         everyone, coarse = range(setting.players), self._code.coarse
         return {"guards and Gray code": everyone[:coarse], "fine stripes": everyone[coarse:]}
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        coarse = self._code.coarse
+        return explain_once_each(
+            self, messages, review, lambda m: m.player if m.player < coarse else ~(m.player & 1)
+        )
 
     def explain(self, message: Message, review: Review) -> str:
         code = self._code

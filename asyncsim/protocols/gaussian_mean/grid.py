@@ -1,6 +1,7 @@
 """One bit against a fixed grid of thresholds: only those near the mean tell anything."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -15,6 +16,7 @@ from asyncsim.protocols.gaussian_mean.base import (
     log_likelihood,
     peak,
 )
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.protocols.turn_counts import count_in_turn
 from asyncsim.schedulers import NonInteractive
 
@@ -44,6 +46,10 @@ class GridMean(GaussianMean):
         result = self._conclude(board, mean, variance, int(counts.sum()), math.ceil(8 * variance))
         self._check_fit(board, chances_above(mean, thresholds), counts)
         return result
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        size = len(_thresholds(self.reach, review.setting.players))
+        return explain_once_each(self, messages, review, lambda m: m.player % size)
 
     def explain(self, message: Message, review: Review) -> str:
         return explain_on_grid(self, message, review.setting.players)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -13,6 +14,7 @@ from asyncsim.arrays import Mask
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols.gaussian_mean import grid
 from asyncsim.protocols.gaussian_mean.base import GaussianMean, above_or_not, flip_cost
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.protocols.turn_counts import count_in_turn
 from asyncsim.schedulers import Rounds
 
@@ -71,6 +73,9 @@ class TwoRoundMean(GaussianMean):
     def named_groups(self, setting: Setting) -> dict[str, range]:
         everyone = range(setting.players)
         return {"first round": everyone[: self.first], "second round": everyone[self.first :]}
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        return explain_once_each(self, messages, review, lambda m: m.note is None and m.player)
 
     def explain(self, message: Message, review: Review) -> str:
         if message.note is None:

@@ -1,6 +1,7 @@
 """A quantile from thresholds that are fixed in advance."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -12,6 +13,7 @@ from asyncsim.arrays import Array
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols.bit_flips import correctable_flip, unflipped
 from asyncsim.protocols.quantile.base import Quantile, QuantileProtocol, cell_name
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.protocols.turn_counts import count_in_turn
 from asyncsim.schedulers import NonInteractive
 
@@ -82,6 +84,9 @@ class QuantileGrid(QuantileProtocol):
             points = np.where(shares == 1, (known[starts] + 1) / (len(heard) + 1), points)
         unit = np.interp(self.q, np.r_[0, shares, 1], np.r_[0, points, 1])
         return self._conclude(board, float(unit), int(table.sum()), min(groups, 8))
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        return explain_once_each(self, messages, review, lambda m: m.player % (self.groups or 1))
 
     def explain(self, message: Message, review: Review) -> str:
         groups, teeth = self.groups, _teeth(review.setting)

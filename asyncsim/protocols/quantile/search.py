@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -14,6 +15,7 @@ from asyncsim.model import Board, Message, Players, Replies, Review, Scheduler, 
 from asyncsim.protocols.bit_flips import correctable_flip, unflipped
 from asyncsim.protocols.quantile.base import Quantile, QuantileProtocol, cell_name
 from asyncsim.protocols.quantile.bracket import Bracket, Round
+from asyncsim.protocols.recurring import explain_once_each
 from asyncsim.schedulers import Rounds
 
 MAX_BITS = 8
@@ -85,6 +87,9 @@ class QuantileSearch(QuantileProtocol):
                 bracket.add(Round(np.asarray(tally.note), shares, heard * worth))
                 total += heard
         return self._conclude(board, bracket.estimate(), total, -(-8 // bits))
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        return explain_once_each(self, messages, review)
 
     def explain(self, message: Message, review: Review) -> str:
         return cell_name(message, np.asarray(message.note), review.setting)
