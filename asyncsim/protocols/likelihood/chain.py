@@ -23,7 +23,9 @@ from asyncsim.protocols.likelihood.shapes import (
 from asyncsim.protocols.likelihood.sweep import SweptGram
 from asyncsim.protocols.likelihood.texture import Basis
 
-P = dict(births=24, nudges=24, lo=1e-8, tprior=0.0, step=0.8, switch=0.15)
+_NEWCOMERS = 24
+_NUDGES = 24
+_LEAST_TEXTURE = 1e-8
 _MOST_COMPONENTS = 56
 _NARROWEST = 0.25
 """In widths of the cell at its centre: the likelihood could not tell a narrower shape's width."""
@@ -72,15 +74,19 @@ class Chain:
         self._columns = self._project(self._components)
         self._clarity = np.ones(len(width))
         self._strength = min(start.strength, palette.texture)
-        self._strengths = np.geomspace(P["lo"], palette.texture, 64)
+        self._strengths = np.geomspace(_LEAST_TEXTURE, palette.texture, 64)
         self._precisions = 1 / (1 + self._strengths[:, None] * basis.spectrum)
-        self._normalisers = 0.5 * np.log(self._precisions).sum(axis=1) - P["tprior"] * np.log1p(
+        self._normalisers = 0.5 * np.log(self._precisions).sum(axis=1) - 0.3 * np.log1p(
             self._strengths / 1e-3
         )
 
-    def run(self, sweeps: int) -> list[State]:
-        """The state after each of some more sweeps."""
-        return [self._sweep() for _ in range(sweeps)]
+    def run(self, effort: float) -> list[State]:
+        """The states after about `effort` more sweeps; after fewer if components make them slow."""
+        states = []
+        while effort > 0:
+            states.append(self._sweep())
+            effort -= min(0.8 + len(self._components) / 36, 2.5)
+        return states
 
     def _cells(self, centres: Floats) -> Ints:
         return self._edges[1:-1].searchsorted(centres)
@@ -97,12 +103,12 @@ class Chain:
     def _nudged(self) -> tuple[Ints, Floats]:
         """Members, and copies of them moved and stretched about an anchor; some change kind."""
         members, random = len(self._components), self._random
-        parents = np.arange(max(members, round(P["nudges"]))) % members
+        parents = np.arange(max(members, _NUDGES)) % members
         copies, clarity = self._components.take(parents, axis=0), self._clarity.take(parents)
         kind, centre, width, size = copies.T
         boldness, choice, side, other = random.random((4, len(parents)))
         # Mostly as far as the data leave a lone component free; sometimes up to its whole width.
-        step = np.minimum(P["step"] / clarity * (4 * clarity) ** (boldness * boldness), 1.0)
+        step = np.minimum(1.5 / clarity * (4 * clarity) ** (boldness * boldness), 1.0)
         shaped, points = kind < Kind.STEP, kind == Kind.POINT
         step[kind == Kind.STEP] *= 0.1
         step[points] = 30 ** (boldness[points] ** 2)
@@ -114,14 +120,14 @@ class Chain:
         width += change
         size += stretch
         others = self._shaped_kinds.take((other * len(self._shaped_kinds)).astype(np.int64))
-        np.copyto(kind, others, where=shaped & (choice < P["switch"]))
+        np.copyto(kind, others, where=shaped & (choice < 0.15))
         wide_enough = points | (width >= _NARROWEST * self._lengths.take(self._cells(centre)))
         allowed = wide_enough & (width <= 1) & (np.abs(centre - 0.5) <= 0.5 + width * shaped)
         return parents[allowed], copies[allowed]
 
     def _newcomers(self, rates: prior.Rates) -> Floats:
         """Components in cells picked evenly, with widths of every order of magnitude."""
-        pick, place, breadth = self._random.random((3, round(P["births"])))
+        pick, place, breadth = self._random.random((3, _NEWCOMERS))
         kind = rates.kinds.cumsum().searchsorted(pick * rates.kinds.sum())
         place *= len(self._lengths)
         cell = place.astype(np.int64)
@@ -140,7 +146,7 @@ class Chain:
         # A point is equally likely in any cell; other kinds at any place.
         rarity = np.where(kind == Kind.POINT, 1, len(self._lengths) * length)
         rarity *= np.where(shaped, -np.log(_NARROWEST * length), 1)
-        odds = place + np.log(rarity * (rates.kinds.sum() / P["births"]))
+        odds = place + np.log(rarity * (rates.kinds.sum() / _NEWCOMERS))
         return intensity.tolist(), odds.tolist()
 
     def _sweep(self) -> State:

@@ -13,7 +13,10 @@ from asyncsim.estimates import Estimate, as_floats, in_clipped_mass, levels, lik
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.fit import Posterior
 
-P = dict(wide=1.0, tied=1.25, gap=0.6)
+_WIDENING = 1.06
+"""Short chains explore too little: this brings measured coverage up to the level."""
+_TIED_WIDENING = 1.3
+"""Atoms too small to find make the distribution function rougher than any draw."""
 
 
 class PosteriorEstimate(Estimate):
@@ -24,7 +27,9 @@ class PosteriorEstimate(Estimate):
     """
 
     def __init__(self, posterior: Posterior, domain: Interval) -> None:
-        super().__init__(posterior.fine, domain, grid.subdivide(posterior.edges))
+        edges, masses = grid.add(grid.subdivide(posterior.edges), posterior.fine, posterior.detail)
+        super().__init__(masses, domain, edges)
+        self._heavy_width = float(np.average(np.diff(posterior.edges), weights=posterior.masses**2))
         self.ties = posterior.ties
         """The chance that two samples are exactly equal; 0 if the answers do not show any."""
         self._cells = posterior.edges
@@ -85,7 +90,7 @@ class PosteriorEstimate(Estimate):
         known = min(level, 0.95)
         stretch = ndtri((1 + level) / 2) / ndtri((1 + known) / 2)
         reach: Floats = np.quantile(np.abs(errors), known, axis=0) * stretch
-        return reach * (P["tied"] if self.ties else P["wide"])
+        return reach * (_TIED_WIDENING if self.ties else _WIDENING)
 
     def _shifted(self, unit: Floats, direction: int) -> Floats:
         """Points moved outwards, if samples have ties, past any atom that the fit has smoothed.
@@ -95,7 +100,4 @@ class PosteriorEstimate(Estimate):
         if not self.ties:
             return unit
         gap = self.ties / float(self.masses @ self.heights)
-        blur = np.average(
-            np.diff(self._cells), weights=self.masses.reshape(-1, grid.PARTS).sum(1) ** 2
-        )
-        return np.clip(unit + direction * (P["gap"] * gap + blur), 0, 1)
+        return np.clip(unit + direction * (0.6 * gap + self._heavy_width), 0, 1)

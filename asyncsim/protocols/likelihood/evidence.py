@@ -12,7 +12,8 @@ import numpy as np
 from asyncsim.arrays import Floats, Ints
 from asyncsim.protocols.likelihood.questions import Questions, Stripes
 
-P = dict(floor=0.5, lump=2.0)
+_LUMPINESS = np.append(0, np.geomspace(1e-3, 2, 12))
+"""0 if mass is spread evenly within cells; 1 if each cell's mass sits at one point."""
 _MOST_INFORMATION = 1e12
 
 
@@ -54,10 +55,9 @@ def weigh(waves: Sequence[Answers], flip: float, edges: Floats, masses: Floats) 
     seen = counts / asked
     expected = shares @ masses
     # Without a floor, an answer that the fit thinks impossible would have infinite weight.
-    variance = (expected + P["floor"] / asked) / asked + 1 / _MOST_INFORMATION
+    variance = (expected + 0.5 / asked) / asked + 1 / _MOST_INFORMATION
     # An answer is less predictable if its edges cut through cells that hold atoms.
     cut = (shares - shares * shares) @ (masses * masses)
-    _LUMPINESS = np.append(0, np.geomspace(1e-3, P["lump"], 12))
     options = variance + _LUMPINESS[:, None] * np.maximum(cut, 0)
     best = int(np.argmin((np.log(options) + (seen - expected) ** 2 / options).sum(axis=1)))
     root = options[best] ** -0.5

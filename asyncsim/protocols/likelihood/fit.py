@@ -12,14 +12,14 @@ import numpy as np
 from asyncsim.arrays import Floats
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.chain import Chain, State
+from asyncsim.protocols.likelihood.detail import missed_detail
 from asyncsim.protocols.likelihood.evidence import Answers, weigh
-from asyncsim.protocols.likelihood.prior import FLAT, PALETTES, Palette
+from asyncsim.protocols.likelihood.prior import FLAT, PALETTES
 from asyncsim.protocols.likelihood.summary import draw_masses, mean_masses, risk
 from asyncsim.protocols.likelihood.texture import Basis, diagonalise
 from asyncsim.protocols.likelihood.ties import chance_of_tie
 
-P = dict(T=8, k=2.5, cells=288, first=30, more=300, imore=150, burn=20, hopeless=150)
-_DRAWS = 160
+_DRAWS = 128
 _ZOOMS = 5
 _HEAVY_CELL = 0.04
 
@@ -35,6 +35,8 @@ class Posterior:
     """Rows of cell masses drawn from the posterior."""
     ties: float
     """The chance that two samples are equal, or 0 if the answers do not show it."""
+    detail: Floats
+    """Signed masses on equal cells, to add to `fine`; often empty."""
     states: Sequence[State]
     """Where each chain stopped."""
 
@@ -43,6 +45,12 @@ class Posterior:
         """The mean's masses on the cells between `edges`."""
         masses: Floats = self.fine.reshape(-1, grid.PARTS).sum(axis=1)
         return masses
+
+    @property
+    def errs_within_cells(self) -> bool:
+        """Whether squared error comes more from detail finer than the cells than from doubt."""
+        doubt = ((self.draws - self.masses) ** 2 / np.diff(self.edges)).sum(axis=1).mean()
+        return bool(self.detail @ self.detail * len(self.detail) > doubt)
 
 
 def fit(
@@ -54,11 +62,16 @@ def fit(
     """
     fitter = _Fitter(waves, flip, start)
     for cells in (96, 160, 224) if start is None else (224,):
-        fitter.settle(cells, round(P["burn"]))
-    for _ in range(_ZOOMS if final else 2):
+        fitter.settle(cells, 20 if start is None else 12)
+    for _ in range(5 if final else 2):
         if grid.needs_zoom(fitter.edges, fitter.masses, _HEAVY_CELL):
             fitter.settle(160, 8)
-    return fitter.finish(round(P["cells"]), P["more"]) if final else fitter.finish(224, P["imore"])
+    # More answers resolve more cells. Sweeps then cost more, so there are fewer.
+    heard = sum(int(wave.counts.sum()) for wave in waves)
+    budget = (heard * min(int(waves[0].questions.colours.max()), 1024)).bit_length()
+    growth = float(np.interp(budget, [23, 33], [1, 2.1]))
+    cells, sweeps = (288, 480) if final else (224, 220)
+    return fitter.finish(round(cells * growth), sweeps / growth)
 
 
 class _Fitter:
@@ -77,7 +90,7 @@ class _Fitter:
 
     def _regrid(self, cells: int, settling: bool) -> tuple[Basis, list[Chain]]:
         edges = grid.regrid(self.edges, self.masses, cells)
-        masses = grid.rebin(grid.subdivide(self.edges), self._fine, edges)
+        masses = grid.rebin(grid.subdivide(self.edges), self._fine, edges).clip(0)
         basis = diagonalise(weigh(self._waves, self._flip, edges, masses), edges, masses)
         self.edges = edges
         return basis, [
@@ -99,23 +112,23 @@ class _Fitter:
         """Move to a new grid and let the chains find the law's features on it."""
         basis, chains = self._regrid(cells, settling=True)
         runs = [chain.run(sweeps)[-5::2] for chain in chains]
-        risks = np.array([risk(run, basis, P["k"]) for run in runs])
-        self._average(runs, _weights(risks, 50), basis)
+        risks = _shortfalls(runs, basis)
+        self._average(runs, _weights(risks / 4), basis)
         # A chain far behind has missed something large: it restarts from the leader.
-        behind = risks > risks.min() + P["hopeless"]
+        behind = risks > 12
         self._states = [
             runs[risks.argmin() if lost else number][-1] for number, lost in enumerate(behind)
         ]
 
     def finish(self, cells: int, sweeps: float) -> Posterior:
-        """Run every chain a little on the last grid, then spend `sweeps` on those that matter."""
+        """Run every chain a little on the last grid, then the more promising ones longer."""
         basis, chains = self._regrid(cells, settling=False)
-        runs = [chain.run(round(P["first"]))[10::2] for chain in chains]
-        shares = _weights(np.array([risk(run, basis, P["k"]) for run in runs]), 4 * P["T"])
+        runs = [chain.run(max(sweeps / 16, 18))[4::2] for chain in chains]
+        shares = _weights(_shortfalls(runs, basis) / 3)
         for number, share in enumerate(shares):
-            more = chains[number].run(round(share * sweeps))[1::2]
+            more = chains[number].run(0.6 * share * sweeps)[1::2]
             runs[number] = (runs[number] + more)[len(more) // 5 :]
-        weights = _weights(np.array([risk(run, basis, P["k"]) for run in runs]), P["T"])
+        weights = _weights(_shortfalls(runs, basis))
         self._average(runs, weights, basis)
         # Draws come from a wider circle of chains than the mean, since any one may be stuck.
         counts = np.rint(np.sqrt(weights) / np.sqrt(weights).sum() * _DRAWS).astype(int)
@@ -125,10 +138,23 @@ class _Fitter:
             for i in range(count)
         ]
         draws = draw_masses(chosen, basis, self.edges, self._random)
-        return Posterior(self.edges, self._fine, draws, self._ties, [run[-1] for run in runs])
+        detail = missed_detail(
+            self._waves, self._flip, grid.subdivide(self.edges), self._fine, self._random
+        )
+        return Posterior(
+            self.edges, self._fine, draws, self._ties, detail, [run[-1] for run in runs]
+        )
 
 
-def _weights(risks: Floats, temperature: float) -> Floats:
-    weights = np.exp((risks.min() - risks) / temperature)
+def _shortfalls(runs: Sequence[Sequence[State]], basis: Basis) -> Floats:
+    """How far each run's risk exceeds the least, in units of the noise in such a difference."""
+    residuals, freedoms = np.array([risk(run, basis) for run in runs]).T
+    # A little over Stein's 2, since a short run does not show all of its freedom.
+    risks: Floats = residuals + 2.3 * freedoms
+    return (risks - risks.min()) / (2.7 * np.sqrt(freedoms[risks.argmin()] + 1))
+
+
+def _weights(shortfalls: Floats) -> Floats:
+    weights = np.exp(-shortfalls)
     weights[weights < 0.01] = 0
     return weights / float(weights.sum())

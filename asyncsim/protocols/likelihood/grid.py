@@ -42,7 +42,7 @@ def needs_zoom(edges: Floats, masses: Floats, heavy: float) -> bool:
 
 def rebin(edges: Floats, masses: Floats, new: Floats) -> Floats:
     """The masses of the `new` cells, if each old cell's mass is spread evenly."""
-    return np.diff(np.interp(new, edges, np.concatenate(([0], np.cumsum(masses))))).clip(0)
+    return np.diff(np.interp(new, edges, np.concatenate(([0], np.cumsum(masses)))))
 
 
 def subdivide(edges: Floats) -> Floats:
@@ -59,3 +59,25 @@ def spread(edges: Floats, masses: Floats) -> Floats:
     offsets = (np.arange(PARTS) + 0.5) / PARTS - 0.5
     parts: Floats = (masses[:, None] + (slope * widths**2)[:, None] * offsets) / PARTS
     return parts.ravel()
+
+
+def valid(edges: Floats, masses: Floats) -> Floats:
+    """A law from signed masses: negative mass cancels the mass next to it.
+
+    Clipping it to zero instead would pile up false mass wherever the law has none.
+    """
+    from scipy.optimize import isotonic_regression
+
+    widths = np.diff(edges)
+    rising = isotonic_regression(masses.cumsum(), weights=widths).x.clip(0, max(masses.sum(), 0))
+    law: Floats = np.diff(rising, prepend=0).clip(0) + 1e-13 * widths
+    return law / float(law.sum())
+
+
+def add(edges: Floats, masses: Floats, detail: Floats) -> tuple[Floats, Floats]:
+    """The edges and masses of a law plus signed masses on equal cells."""
+    if not len(detail):
+        return edges, masses
+    equal = np.linspace(0, 1, len(detail) + 1)
+    both = np.union1d(edges, equal)
+    return both, valid(both, rebin(edges, masses, both) + rebin(equal, detail, both))

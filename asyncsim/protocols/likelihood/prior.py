@@ -11,26 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asyncsim.arrays import Floats, Ints
-from asyncsim.protocols.likelihood.shapes import CENTRE, KIND, WIDTH, Kind
+from asyncsim.protocols.likelihood.shapes import KIND, WIDTH, Kind
 
-P = dict(
-    rate=1.0,
-    wpow=0.1,
-    conc=1.5,
-    mu=1.0,
-    c=0.5,
-    gamma=0.9,
-    tail=0.6,
-    wconc=3.0,
-    stepsize=0.4,
-    learn=0.5,
-    pointsize=0.02,
-    cap0=1e-3,
-    cap1=10,
-)
 FLAT = np.array([[Kind.BELL, 0.5, 1.0, 1.0]])
 """Where every chain starts."""
 _BANDS = 14
+_USUAL_BANDS = 0.9 ** np.arange(_BANDS) / (0.9 ** np.arange(_BANDS)).sum()
+_SIZE_SPREAD = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,29 +51,30 @@ PALETTES = (
 
 def weight_means(kinds: Floats) -> Floats:
     """A weight's prior mean, in units of its scale: steps go either way, the rest mostly add."""
-    return P["mu"] * (kinds != Kind.STEP)
+    return (kinds != Kind.STEP).astype(float)
 
 
 def typical_size(kinds: Floats, widths: Floats) -> Floats:
     """The median of SIZE."""
-    typical = math.log(P["c"] * 0.05) + P["gamma"] * np.log(widths / 0.05)
-    typical[kinds == Kind.STEP] = math.log(P["stepsize"])
-    typical[kinds == Kind.POINT] = math.log(P["pointsize"])
+    typical = 0.9 * np.log(widths) - 0.4
+    typical[kinds == Kind.STEP] = math.log(0.4)
+    typical[kinds == Kind.POINT] = math.log(0.02)
     return typical
 
 
 def draw_size(typical: Floats, random: np.random.Generator) -> Floats:
     """SIZE from its prior, short of values that no density could need."""
-    return np.minimum(random.logistic(typical, P["tail"]), 3)
+    return np.minimum(random.logistic(typical, _SIZE_SPREAD), 3)
 
 
 def size_log_density(size: Floats, typical: Floats) -> Floats:
     """The logistic prior of SIZE, up to a constant."""
-    z = np.abs(size - typical) / P["tail"]
+    z = np.abs(size - typical) / _SIZE_SPREAD
     return -z - 2 * np.log1p(np.exp(-z))
 
 
 def _bands(widths: Floats) -> Ints:
+    """A band is an octave and a half of widths."""
     return np.minimum((np.log2(widths) * -0.67).astype(np.int64), _BANDS - 1)
 
 
@@ -101,12 +89,10 @@ class Rates:
     def draw(cls, palette: Floats, components: Floats, random: np.random.Generator) -> "Rates":
         """Rates given the components in use and each kind's share of the palette."""
         kinds = components[:, KIND].astype(np.int64)
-        by_kind = random.gamma(P["conc"] * palette + np.bincount(kinds, minlength=len(Kind)))
-        usual = np.exp(-P["wpow"] * np.arange(_BANDS))
-        usual /= usual.sum()
+        by_kind = random.gamma(1.5 * palette + np.bincount(kinds, minlength=len(Kind)))
         used = np.bincount(_bands(components[:, WIDTH]), kinds < Kind.STEP, _BANDS)
-        by_band = random.gamma(P["wconc"] * usual + used) + 0.1 * usual
-        return cls(P["learn"] * by_kind + P["rate"] * palette + 1e-12, by_band / by_band.sum())
+        by_band = random.gamma(3 * _USUAL_BANDS + used) + 0.1 * _USUAL_BANDS
+        return cls(0.45 * by_kind + palette + 1e-12, by_band / by_band.sum())
 
     def width_log_density(self, widths: Floats) -> Floats:
         """The log prior density of a log width, and of a centre within a width of [0, 1]."""

@@ -1,27 +1,29 @@
 """The two protocols: who is asked what, and in how many rounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from asyncsim import checks
 from asyncsim.arrays import Ints
+from asyncsim.domain import Interval
 from asyncsim.errors import InputError
 from asyncsim.model import Board, Message, Players, Protocol, Replies, Review, Scheduler, Setting
 from asyncsim.protocols.likelihood.design import MOST_BITS, design
 from asyncsim.protocols.likelihood.estimate import PosteriorEstimate
 from asyncsim.protocols.likelihood.evidence import Answers
-from asyncsim.protocols.likelihood.fit import fit
+from asyncsim.protocols.likelihood.fit import Posterior, fit
 from asyncsim.protocols.likelihood.opening import opening
 from asyncsim.protocols.likelihood.questions import Paintings, Questions
 from asyncsim.schedulers import NonInteractive, Rounds
 
-P = dict(grow=1.0)
-_MOST_ROUNDS = 16
-_FEWEST_IN_A_ROUND = 50
+MOST_ROUNDS = 16
+_FEWEST_IN_A_ROUND = 80
 _FEW_BITS = 200
 
 
@@ -35,7 +37,7 @@ def _one_thread() -> Iterator[None]:
         yield
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Fitted(Protocol):
     """The players and the referee that both protocols share."""
 
@@ -45,16 +47,20 @@ class _Fitted(Protocol):
         setting.interval  # noqa: B018 (refuses other domains)
         return self
 
-    def groups(self, setting: Setting) -> list[range]:
+    def _groups(self, setting: Setting) -> list[range]:
         """The players of each round."""
         return [range(setting.players)]
 
-    def questions(self, setting: Setting, note: Any) -> Questions:
-        """The questions of the wave that has this note."""
+    def _note(self, posterior: Posterior, setting: Setting, players: int) -> Any:
+        """The note for a later round. None repeats the opening questions."""
+        return None
+
+    def questions(self, setting: Setting, note: Any = None) -> Questions:
+        """The questions of a wave that has this note."""
         if note is not None:
             return Paintings.from_note(note)
         loss = "l2" if self.loss == "l2" else "wasserstein"
-        return opening(len(self.groups(setting)[0]), setting.bits, loss, setting.flip > 0)
+        return opening(len(self._groups(setting)[0]), setting.bits, loss, setting.flip > 0)
 
     def speak(self, players: Players) -> Ints:
         return self.questions(players.setting, players.note).answer(players)
@@ -63,7 +69,7 @@ class _Fitted(Protocol):
         return self.questions(replies.setting, replies.note).count(replies)
 
     async def referee(self, board: Board) -> PosteriorEstimate:
-        setting, groups = board.setting, self.groups(board.setting)
+        setting, groups = board.setting, self._groups(board.setting)
         waves: list[Answers] = []
         posterior = note = None
         for number, group in enumerate(groups, 1):
@@ -72,31 +78,44 @@ class _Fitted(Protocol):
             with _one_thread():
                 posterior = fit(waves, setting.flip, posterior, final=number == len(groups))
                 if number < len(groups):
-                    wanted = getattr(self, "quantiles", ())
-                    note = design(posterior, setting, len(groups[number]), self.loss, wanted).note()
+                    note = self._note(posterior, setting, len(groups[number]))
         assert posterior is not None
         heard = sum(int(wave.counts.sum()) for wave in waves)
-        if heard * setting.bits < _FEW_BITS:
-            board.warn(f"only {heard:,} messages arrived, so the estimate is mostly a prior guess")
+        if heard * min(setting.bits, 4) < _FEW_BITS:
+            board.warn(f"with {heard:,} heard of the players, the estimate is mostly a prior guess")
         board.report(questions=sum(len(wave.questions.colours) for wave in waves))
         return PosteriorEstimate(posterior, setting.interval)
 
     def explain(self, message: Message, review: Review) -> str:
-        questions = self.questions(review.setting, message.note)
-        question = int(questions.rota[message.player % len(questions.rota)])
+        return self.explain_all([message], review)[0]
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        texts: list[str] = []
+        for _, same_note in groupby(messages, lambda message: id(message.note)):
+            wave = list(same_note)
+            texts += _meanings(
+                self.questions(review.setting, wave[0].note), wave, review.setting.interval
+            )
+        return texts
+
+
+def _meanings(questions: Questions, messages: Sequence[Message], interval: Interval) -> list[str]:
+    @cache
+    def words(question: int, sent: int) -> str:
         if question >= questions.placed:
-            return f"hash {question} of the sample is {message.sent}: a test for repeated values"
-        count, first = questions.meaning(question, message.sent)
-        spans = ", ".join(
-            f"[{a:.6g}, {b:.6g})" for a, b in review.setting.interval.from_unit(first)
-        )
+            return f"hash {question} of the sample is {sent}: a test for repeated values"
+        count, first = questions.meaning(question, sent)
+        spans = ", ".join(f"{a:.7g} to {b:.7g}" for a, b in interval.from_unit(first))
         if count == 1:
             return f"the sample is in {spans}"
         more = ", ..." if count > len(first) else ""
         return f"the sample is in one of {count:,} intervals: {spans}{more}"
 
+    rota = questions.rota.tolist()
+    return [words(rota[message.player % len(rota)], message.sent) for message in messages]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Likelihood(_Fitted):
     """One wave and no coins: each player names the colour of the stripe that holds its sample.
 
@@ -111,7 +130,7 @@ class Likelihood(_Fitted):
         checks.choice("loss", self.loss, ("l2", "wasserstein"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Adaptive(_Fitted):
     """`Likelihood` in a few rounds, each asking what the board so far leaves most in doubt.
 
@@ -134,16 +153,23 @@ class Adaptive(_Fitted):
             raise InputError('loss="quantiles" needs their levels, such as quantiles=(0.5, 0.99)')
         object.__setattr__(self, "quantiles", wanted)
         object.__setattr__(self, "loss", "quantiles" if wanted else self.loss)
-        object.__setattr__(self, "rounds", checks.whole("rounds", self.rounds, 1, _MOST_ROUNDS))
+        object.__setattr__(self, "rounds", checks.whole("rounds", self.rounds, 1, MOST_ROUNDS))
 
     @property
     def scheduler(self) -> Scheduler:
         return Rounds(self.rounds)
 
-    def groups(self, setting: Setting) -> list[range]:
-        # Round r has r shares of the players: early answers come from worse questions.
-        rounds = self.rounds if setting.bits <= MOST_BITS else 1
-        while rounds > 1 and setting.players < _FEWEST_IN_A_ROUND * rounds * (rounds + 1) // 2:
-            rounds -= 1
-        ends = [setting.players * r * (r + 1) // (rounds * (rounds + 1)) for r in range(rounds + 1)]
-        return [range(*pair) for pair in zip(ends, ends[1:], strict=False)]
+    def _groups(self, setting: Setting) -> list[range]:
+        most = self.rounds if setting.bits <= MOST_BITS else 1
+        rounds = max(1, min(most, setting.players // _FEWEST_IN_A_ROUND))
+        # Later rounds are a little larger, since they have the better questions.
+        ends = (
+            setting.players * r * (r + 2 * rounds) // (3 * rounds**2) for r in range(rounds + 1)
+        )
+        return [range(*pair) for pair in pairwise(ends)]
+
+    def _note(self, posterior: Posterior, setting: Setting, players: int) -> Any:
+        # Designed questions cannot see within a cell; stripes can.
+        if self.loss == "l2" and posterior.errs_within_cells:
+            return None
+        return design(posterior, setting, players, self.loss, self.quantiles).note()

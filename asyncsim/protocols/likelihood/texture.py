@@ -1,7 +1,7 @@
 """The part of the density that no few shapes explain: a Gaussian field of unknown strength.
 
-Its variance is proportional to the density squared and spread over all scales. It takes up
-whatever the mixture misses, so the fit is consistent for any law and its intervals allow for
+It is larger where the density is, and has variance at all scales. It takes up
+whatever the shapes miss, so the fit is consistent for any law and its intervals allow for
 detail that the data cannot resolve. In the basis built here both the noise and the field are
 diagonal, so integrating the field out only reweights coordinates.
 """
@@ -13,8 +13,6 @@ import numpy as np
 
 from asyncsim.arrays import Floats
 from asyncsim.protocols.likelihood.evidence import Evidence
-
-P = dict(first=2, blur=0.03, exp=0.75, power=1.2, lo=1e-7, prior=0.0, even=0.02)
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,8 @@ class Basis:
 def _correlation_root(cells: int) -> Floats:
     """Distances are counted in cells, so the field is finest where the grid is."""
     distance = np.abs(np.subtract.outer(np.arange(cells), np.arange(cells)))
-    lengths = cells / 2.0 ** np.arange(P["first"], cells.bit_length() + 1)
-    weights = lengths ** P["power"]
+    lengths = cells / 2.0 ** np.arange(3, cells.bit_length() + 1)
+    weights = lengths**1.4
     correlation = weights @ np.exp(-((np.arange(cells) / lengths[:, None]) ** 2)) / weights.sum()
     correlation[0] += 1e-9
     return np.linalg.cholesky(correlation[distance]).T.astype(float)
@@ -49,6 +47,7 @@ def _correlation_root(cells: int) -> Floats:
 def diagonalise(evidence: Evidence, edges: Floats, masses: Floats) -> Basis:
     """The basis for `evidence`, with the field scaled by the current `masses`."""
     from scipy.linalg import cholesky, eigh, solve_triangular
+    from scipy.ndimage import gaussian_filter1d as blur
 
     # Masses sum to one; and directions that no question measures are held, very loosely, in place.
     total = 30 * (masses @ evidence.information @ masses) + 1e4
@@ -56,11 +55,10 @@ def diagonalise(evidence: Evidence, edges: Floats, masses: Floats) -> Basis:
     upper = cholesky(evidence.information + total + np.diag(ridge), check_finite=False)
     score = evidence.score + total + ridge * masses
     data = solve_triangular(upper, score, trans="T", check_finite=False)
-    from scipy.ndimage import gaussian_filter1d as blur
-
-    widths, reach = np.diff(edges), P["blur"] * len(masses)
-    scale = widths * (blur(masses, reach) / blur(widths, reach)) ** P["exp"]
-    scale = scale / scale.sum() + P["even"] * np.diff(edges)
+    # Blurred, so that a chance bump in the last fit does not make room for itself in the next.
+    widths, reach = np.diff(edges), 0.03 * len(masses)
+    scale = widths * (blur(masses, reach) / blur(widths, reach)) ** 0.75
+    scale = scale / scale.sum() + 0.02 * np.diff(edges)
     root = _correlation_root(len(masses)) * scale
     root -= np.outer(root.sum(axis=1), scale / scale.sum())
     seen = root @ upper.T
