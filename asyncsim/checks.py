@@ -37,9 +37,11 @@ def real(name: str, value: object, low: float = -math.inf, high: float = math.in
 
 def flag(name: str, value: object) -> bool:
     """`value`, which must be a bool: the text "no" would otherwise count as true."""
-    if not isinstance(value, bool):
+    # numpy's bool is known by its dtype, since the command line starts without numpy.
+    numpy_bool = getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", None) == 0
+    if not (isinstance(value, bool) or numpy_bool):
         raise InputError(f"{name} must be true or false, not {value!r}")
-    return value
+    return bool(value)
 
 
 def choice(name: str, value: object, choices: Collection[str]) -> str:

@@ -19,7 +19,7 @@ class NonInteractive(Scheduler):
     readable_board: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        checks.flag("public_coins", self.public_coins)
+        object.__setattr__(self, "public_coins", checks.flag("public_coins", self.public_coins))
 
     def refusal(self, wave: Wave) -> str | None:
         if wave.number > 0:

@@ -1,14 +1,13 @@
 """Players written as `async def play`: a task each, alive from its first turn to its last."""
 
 import asyncio
-import copy
-import inspect
 
 from bitarray import bitarray, frozenbitarray
 
 from asyncsim.engines.channel import Channel, TaskOrder, stop
-from asyncsim.errors import InputError, ModelViolation, PlayerError
+from asyncsim.errors import ModelViolation, PlayerError
 from asyncsim.model import AsyncPlayer, Player, Protocol
+from asyncsim.rules.isolation import players_copy
 from asyncsim.rules.speech import checked_bits, silence
 
 _TICKS = 10
@@ -96,8 +95,6 @@ class Cast:
 
     async def speak(self, players: list[Player]) -> list[frozenbitarray]:
         """Give each of these players a turn, and return their messages."""
-        if not inspect.iscoroutinefunction(self._protocol.play):
-            raise InputError("`play` must be an `async def`; a plain function is `speak_one`")
         messages = []
         for start in range(0, len(players), self.window):
             messages += await self._window(players[start : start + self.window])
@@ -110,7 +107,7 @@ class Cast:
             if (seat := self._seats.get(player.id)) is None:
                 seat = self._seats[player.id] = _Seat(player, self.repeat_turns)
                 # Its own copy of the protocol, so that `self` is no channel between players.
-                life = seat.live(copy.copy(self._protocol))
+                life = seat.live(players_copy(self._protocol))
                 self._tasks[player.id] = loop.create_task(life, name="player")
             seat.call(player, channel, slot)
         watchdog = _Watchdog(channel, players, self._protocol.patience)

@@ -1,6 +1,6 @@
 """The referee's side of the board. It only passes requests on: the rules decide and answer."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
@@ -10,7 +10,7 @@ from asyncsim.errors import InputError, ModelViolation
 from asyncsim.model.replies import RefereeCoins, Replies, Tally
 from asyncsim.model.wave import Scheduler, Setting
 
-Group: TypeAlias = range | Array | Sequence[int] | int
+Group: TypeAlias = range | Array | Sequence[int] | Set[int] | int
 Count: TypeAlias = Callable[[Replies], Array]
 Cut: TypeAlias = int | Callable[[int], int]
 Update: TypeAlias = Callable[[Any, int], Any]
@@ -35,8 +35,13 @@ class Request:
         return (yield self)
 
 
+def _check_function(method: str, wanted: str, given: object) -> None:
+    if not callable(given):
+        raise InputError(f"board.{method} needs a function {wanted}, not {given!r:.60}")
+
+
 class Board:
-    """All that a referee holds. A group is a range, an array or list of ids, or one id."""
+    """All that a referee holds. A group is a range, an array, list or set of ids, or one id."""
 
     def __init__(
         self, setting: Setting, scheduler: Scheduler, public: Coins | None, private: RefereeCoins
@@ -78,6 +83,7 @@ class Board:
         players into the group; a function `cut(position)` instead gives the last position, at or
         before that one, where a block may start.
         """
+        _check_function("tally", "count(replies)", count)
         tally: Tally = await self._post(Request(group, note, bits, count, cut))
         return tally
 
@@ -87,6 +93,7 @@ class Board:
         Each sees the note that `update(note, message)` made of the messages before. A message that
         does not arrive leaves the note as it is. The bits are those of one `ask` a player.
         """
+        _check_function("fold", "update(note, message)", update)
         return await self._post(Request(players, note, bits, update=update))
 
     def _post(self, request: Request) -> Request:

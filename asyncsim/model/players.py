@@ -1,7 +1,7 @@
 """What a player may see: its own sample and coins, the note, and what the model makes public."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -64,7 +64,7 @@ class _Speaker(ABC):
     """The wave's number. Players who speak in turn for a one-wave protocol all see the first."""
 
     @abstractmethod
-    def _first_id(self) -> int: ...
+    def _first_id(self) -> int | None: ...
 
     @property
     def bits(self) -> int:
@@ -105,16 +105,31 @@ class Players(_Speaker):
     def __len__(self) -> int:
         return len(self._ids)
 
-    def __getitem__(self, rows: Array | slice) -> "Players":
-        """The players at these rows: a slice, a mask, or non-negative row numbers."""
+    def __getitem__(self, rows: Array | Sequence[int] | slice) -> "Players":
+        """The players at these rows: a slice, a mask, or row numbers."""
         if isinstance(rows, slice):
             return Players(self._ids[rows], self.x[rows], self.note, self.wave, self._cue)
+        rows = np.asarray(rows)
+        if rows.ndim != 1:
+            raise TypeError("players[...] takes a slice, a mask or row numbers; see players.each()")
         if rows.dtype == bool:
+            if len(rows) != len(self):
+                raise IndexError(f"a mask of {len(rows)} rows does not fit {len(self)} players")
             (rows,) = rows.nonzero()
+        elif not len(rows):
+            rows = np.zeros(0, np.int64)
+        else:
+            # A narrow type would wrap when the first id is added.
+            rows = rows.astype(np.int64, casting="same_kind", copy=False)
+            if rows.min() < 0:
+                rows = np.arange(len(self)).take(rows)
         return Players(ids_at(self._ids, rows), self.x.take(rows), self.note, self.wave, self._cue)
 
-    def _first_id(self) -> int:
-        return int(self._ids[0])
+    def __iter__(self) -> Iterator["Player"]:
+        return iter(self.each())
+
+    def _first_id(self) -> int | None:
+        return int(self._ids[0]) if len(self._ids) else None
 
     @property
     def ids(self) -> Ints:

@@ -1,8 +1,9 @@
 """The base class of every protocol."""
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from numpy.typing import ArrayLike
 
@@ -37,24 +38,34 @@ class Protocol:
         if "name" not in vars(cls):
             cls.name = cls.__name__
 
-    @property
-    def scheduler(self) -> Scheduler | None:
-        """The weakest model that the protocol needs: the default, and every stronger one works.
+    if TYPE_CHECKING:
 
-        Override it with a plain class attribute or a property. With none named, the default is
-        `NonInteractive()`, and waves go to the scheduler exactly as asked.
-        """
-        return None
+        @property
+        def scheduler(self) -> Scheduler | None:
+            """The weakest model that the protocol needs: the default, and every stronger one works.
+
+            Give it as an attribute or a property. With none named, the default is
+            `NonInteractive()`, and waves go to the scheduler exactly as asked.
+            """
+
+    else:
+        scheduler = None  # a real property would refuse `self.scheduler = ...`
 
     def prepare(self, setting: Setting) -> Self:
         """The protocol with every automatic option chosen. Preparing it again changes nothing."""
         return self
 
     def options(self) -> dict[str, Any]:
-        """The options by name: a dataclass's fields, or else the public attributes."""
+        """The options by name: a dataclass's fields, or else the public attributes, and any
+        constructor argument that is kept under its own name with a leading underscore."""
         if dataclasses.is_dataclass(self):
             return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
-        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        attributes, arguments = vars(self), inspect.signature(type(self)).parameters
+        hidden = {key: attributes[f"_{key}"] for key in arguments if f"_{key}" in attributes}
+        public = {key: value for key, value in attributes.items() if not key.startswith("_")}
+        if "scheduler" not in arguments:
+            public.pop("scheduler", None)
+        return hidden | public
 
     def speak(self, players: Players) -> ArrayLike:
         """One integer below 2**players.bits for each row, computed from that row alone."""
@@ -95,5 +106,14 @@ def style_of(protocol: Protocol) -> Style:
         if len(styles) > 1:
             raise InputError(f"{base.__name__} defines both {' and '.join(styles)}: keep one")
         if styles:
+            _check_asynchrony(protocol, styles[0])
             return styles[0]
     raise InputError(f"{kind.__name__} has no player: write speak, speak_one or play")
+
+
+def _check_asynchrony(protocol: Protocol, style: Style) -> None:
+    is_async = inspect.iscoroutinefunction(getattr(protocol, style))
+    if style == "play" and not is_async:
+        raise InputError("`play` must be an `async def`; a plain function is `speak_one`")
+    if style != "play" and is_async:
+        raise InputError(f"`{style}` must be a plain function; an async player is `play`")

@@ -31,6 +31,12 @@ class Admitted(NamedTuple):
         return 1 if self.in_turn else len(self.wave.speakers)
 
 
+def _rising(ids: Ids) -> bool:
+    if isinstance(ids, range):
+        return ids.step > 0 or len(ids) == 1
+    return bool((ids[1:] > ids[:-1]).all())
+
+
 class Admission:
     """Admits or refuses the requests of one run."""
 
@@ -61,7 +67,7 @@ class Admission:
             raise ModelViolation("private coins", detail, number, int(asked[0]))
         if request.update is not None:
             checks.whole("the number of players in a fold", len(asked), 0, MAX_TURNS)
-            speakers, order = asked, None
+            speakers, order = canonical(asked) if _rising(asked) else asked, None
         else:
             if request.count is None and len(asked) > MAX_REPLIES:
                 raise InputError(
@@ -80,7 +86,8 @@ class Admission:
         elif type(group) is int:
             ids = range(group, group + 1)
         else:
-            array = np.atleast_1d(np.asarray(group))
+            listed = sorted(group) if isinstance(group, set | frozenset) else group
+            array = np.atleast_1d(np.asarray(listed))
             if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
                 raise InputError(
                     "a group is a range or a flat array of integer ids, not "
@@ -97,7 +104,7 @@ class Admission:
 
     @staticmethod
     def _sorted(ids: Ids, number: int) -> tuple[Ids, Ints | None]:
-        if ids.step > 0 if isinstance(ids, range) else (ids[1:] > ids[:-1]).all():
+        if _rising(ids):
             return canonical(ids), None
         rising, order, counts = np.unique(id_array(ids), return_inverse=True, return_counts=True)
         if len(rising) < len(ids):

@@ -3,7 +3,6 @@
 No error here quotes a message's value, which a faulty player may have filled with its sample.
 """
 
-import copy
 import numbers
 from asyncio import CancelledError
 from collections.abc import Callable
@@ -13,13 +12,15 @@ import numpy as np
 from bitarray import bitarray, frozenbitarray
 
 from asyncsim.arrays import Array
-from asyncsim.bits import unsigned
-from asyncsim.errors import AsyncsimError, InputError, ModelViolation, PlayerError
+from asyncsim.bits import decode, unsigned
+from asyncsim.errors import AsyncsimError, ModelViolation, PlayerError
 from asyncsim.model import Player, Players, Protocol
 from asyncsim.model.protocol import Style
+from asyncsim.rules.isolation import players_copy
 
 Summon = Callable[[range], Players]
 """Builds the players at some rows afresh, since `speak` may have overwritten their samples."""
+_SCOUTED_ROWS = 1024
 
 
 def silence(wave: int, player: int, how: str) -> ModelViolation:
@@ -29,6 +30,8 @@ def silence(wave: int, player: int, how: str) -> ModelViolation:
 
 def checked_value(value: Any, bits: int, wave: int, player: int) -> int:
     """One player's answer as an int below 2**bits."""
+    if isinstance(value, bitarray):
+        return decode(checked_bits(value, bits, wave, player))
     if isinstance(value, np.generic | np.ndarray) and np.ndim(value) == 0:
         value = None if np.ma.is_masked(value) else value.item()
     if value is None or (isinstance(value, float) and value != value):
@@ -58,13 +61,13 @@ def checked_bits(message: object, bits: int, wave: int, player: int) -> frozenbi
 class Voice:
     """Calls a protocol's `speak` or `speak_one` for one wave, and holds it to the rules.
 
-    It works on its own shallow copy of the protocol: an attribute set by a player would otherwise
+    It works on its own copy of the protocol: an attribute set by a player would otherwise
     be a channel to the referee and to later waves.
     """
 
     def __init__(self, protocol: Protocol, style: Style, bits: int) -> None:
         self._original = protocol
-        self._protocol = copy.copy(protocol)
+        self._protocol = players_copy(protocol)
         self.style = style
         self._bits = bits
         self._limit = 1 << bits
@@ -122,9 +125,9 @@ class Voice:
 
     def _checked(self, answer: Any, players: Players) -> Array:
         if type(answer) is not np.ndarray:
-            if hasattr(answer, "__await__"):
-                answer.close()
-                raise InputError("`speak` must be a plain function; an async player is `play`")
+            if isinstance(answer, bitarray):  # numpy would read its bytes
+                detail = "`speak` returned one bitarray; return one integer for each player"
+                raise ModelViolation("message", detail, players.wave, int(players.ids[0]))
             if answer is None:
                 raise silence(players.wave, int(players.ids[0]), "`speak` returned None")
             # As a list, a masked entry becomes None.
@@ -155,6 +158,11 @@ class Voice:
         singles = {int(values.argmax())}
         if thorough:
             singles |= {int(values.argmin()), len(rows) - 1}
+        if thorough and len(rows) > 1:
+            # If all rows send a summary of the chunk, a typical row alone may well send the same.
+            x = summon(rows[:_SCOUTED_ROWS]).x
+            if x.ndim == 1 and x.dtype.kind in "iuf":
+                singles |= {int(x.argmin()), int(x.argmax())}
         probes = [slice(row, row + 1) for row in sorted(singles)]
         if thorough and len(rows) > 2:
             probes.append(slice(1, None, 2 + len(rows) // 64))

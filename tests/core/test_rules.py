@@ -263,3 +263,38 @@ def test_the_ledger_agrees_with_a_plain_list(charges, players):
             return
         for i in ids:
             spent[i] += bits
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("summary", [np.mean, np.median, np.max, lambda x: x[0]])
+def test_rows_cannot_all_send_one_summary_of_their_chunk(caught, summary, seed):
+    protocol = scripted(ask_everyone, lambda p: np.full(len(p), summary(p.x) > 0.1))
+    assert caught(protocol, seed=seed, players=200)[0] == "own row"
+
+
+@pytest.mark.parametrize("style", ["speak", "speak_one", "play"])
+@pytest.mark.parametrize("engine", ["tasks", "batch"])
+def test_containers_on_self_carry_nothing_to_the_referee(style, engine):
+    class Hoard(sim.Protocol):
+        def __init__(self):
+            self.seen, self.by_kind, self.total = [], {"all": []}, np.zeros(1)
+
+        def keep(self, x):
+            self.seen.append(x)
+            self.by_kind["all"].append(x)
+            self.total += np.sum(x)
+            return x > 0.5
+
+        async def referee(self, board):
+            for group in board.groups():
+                await board.ask(group)
+            return self.seen, self.by_kind, self.total.tolist()
+
+    async def play(self, player):
+        await player.turn()
+        await player.send(bitarray([self.keep(player.x)]))
+
+    player = play if style == "play" else lambda self, player: self.keep(player.x)
+    protocol = type("Hoarder", (Hoard,), {style: player})()
+    run = scenario(protocol, players=100, bits=1, scheduler="sequential").run(engine)
+    assert run.result == ([], {"all": []}, [0.0])
