@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from asyncsim.arrays import Floats
+from asyncsim.domain import Interval
 from asyncsim.errors import AsyncsimWarning, InputError
 from asyncsim.estimates import Estimate
 from asyncsim.files import PathLike
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _TRUTH, _ESTIMATE = "#b8b8b8", COLOURS[0]
 _POINTS, _DATA_BINS = 1024, 200
+_LONE_PEAK = 6
 
 
 def plot_run(run: Run, path: PathLike | None = None) -> "Figure":
@@ -41,43 +43,82 @@ def plot_estimate(
     figure, (left, right) = new_figure(columns=2)
     units = np.linspace(*_view(estimate, truth), _POINTS + 1)
     edges, x = domain.from_unit(units), domain.from_unit((units[1:] + units[:-1]) / 2)
-    # On a log axis, areas are right for the density per decade.
-    widths = np.diff(np.log10(edges) if domain.log else edges)
-    stretch = np.diff(edges) / widths
+    label = "data" if isinstance(truth, Empirical) else "true density"
+    # Data and estimate share their bins: on finer ones, ties would be spikes in only one of them.
+    bins = _data_bins(truth, edges) if isinstance(truth, Empirical) else edges
+    heights = _masses(estimate, bins) / _widths(bins, domain)
 
     if truth is not None:
-        label = "data" if isinstance(truth, Empirical) else "true density"
-        bins = _data_bins(truth, edges) if isinstance(truth, Empirical) else edges
-        heights = _masses(truth, bins) / np.diff(np.log10(bins) if domain.log else bins)
-        left.stairs(heights, bins, fill=True, color=_TRUTH, label=label)
+        true_heights = _masses(truth, bins) / _widths(bins, domain)
+        left.stairs(true_heights, bins, fill=True, color=_TRUTH, label=label)
         right.plot(edges, truth.cdf(edges), color=_TRUTH, linewidth=4, label=label)
-    left.plot(
-        x, _masses(estimate, edges) / widths, color=_ESTIMATE, linewidth=1.3, label="estimate"
-    )
-    right.plot(edges, estimate.cdf(edges), color=_ESTIMATE, linewidth=1.3, label="estimate")
+    line: dict[str, Any] = {"color": _ESTIMATE, "linewidth": 1.3, "label": "estimate"}
+    if bins is edges:
+        left.plot(x, heights, **line)
+    else:
+        left.stairs(heights, bins, baseline=None, **line)
+    right.plot(edges, estimate.cdf(edges), **line)
     left.set_ylim(0, 1.1 * left.get_ylim()[1])
+    if isinstance(truth, Empirical):
+        _cut_lone_peak(left, true_heights, _masses(truth, bins))
     if hasattr(estimate, "pdf_band") and hasattr(estimate, "cdf_interval"):
         shade = {"color": _ESTIMATE, "alpha": 0.25, "linewidth": 0, "label": "90% band"}
-        low, high = estimate.pdf_band(x)
-        left.fill_between(x, low * stretch, high * stretch, **shade)
+        reach = (estimate.pdf_band(x)[1] - estimate.pdf(x)) * np.diff(edges)
+        margin = np.diff(np.interp(bins, edges, np.append(0, reach.cumsum())))
+        margin /= _widths(bins, domain)
+        # Where ties have merged most bins, the band tells where in a bin its spike may lie.
+        if len(bins) > _DATA_BINS / 2:
+            left.stairs(heights + margin, bins, baseline=heights - margin, fill=True, **shade)
         right.fill_between(x, *estimate.cdf_interval(x), **shade)
 
     left.set_ylabel("density per decade" if domain.log else "density")
     right.set_ylabel("share at or below")
     for axes in (left, right):
-        axes.set_xscale("log" if domain.log else "linear")
-        axes.set_xlim(edges[0], edges[-1])
+        _set_scale(axes, edges[0], edges[-1], domain.log)
         axes.set_xlabel(plain(source.name) if isinstance(source, Empirical) else "x")
     right.legend(frameon=False, loc="lower right")
     figure.suptitle(plain(title))
     return save_figure(figure, path)
 
 
+def _widths(edges: Floats, domain: Interval) -> Floats:
+    """On a log axis, areas are right for the density per decade."""
+    return np.diff(np.log10(edges) if domain.log else edges)
+
+
 def _masses(distribution: Any, edges: Floats) -> Floats:
-    """The mass between edges. The first cell includes its lower edge, where an atom may sit."""
-    below = distribution.cdf(edges)
-    below[0] = distribution.cdf(np.nextafter(edges[0], -np.inf))
+    """The mass between edges, as players see it: the range's ends hold what was clipped to them."""
+    below, domain = distribution.cdf(edges), distribution.domain
+    below[0] = 0 if edges[0] <= domain.low else distribution.cdf(np.nextafter(edges[0], -np.inf))
+    below[-1] = 1 if edges[-1] >= domain.high else below[-1]
     return np.asarray(np.diff(below))
+
+
+def _cut_lone_peak(axes: Any, heights: Floats, masses: Floats) -> None:
+    """Let one bar, such as a column's zeros, leave the plot if it would flatten all the others."""
+    peak = int(heights.argmax())
+    rest = np.delete(heights, peak).max(initial=0)
+    if 0 < _LONE_PEAK * rest < heights[peak]:
+        axes.set_ylim(0, 1.6 * rest)
+        text = f"the bar that leaves the plot holds {masses[peak]:.1%} of the data"
+        axes.set_title(text, fontsize="small", color="#555555")
+
+
+def _set_scale(axes: Any, low: float, high: float, log: bool) -> None:
+    """The x axis, with a margin so that mass on an end is not hidden behind the frame."""
+    from matplotlib import ticker
+
+    if not log:
+        axes.set_xlim(low - (high - low) / 100, high + (high - low) / 100)
+        return
+    decades = np.log10(high) - np.log10(low)
+    axes.set_xscale("log")
+    axes.set_xlim(low / 10 ** (decades / 100), high * 10 ** (decades / 100))
+    if decades < 3:  # matplotlib's own labels for so short an axis run into each other
+        steps = ticker.AutoLocator() if decades < 0.8 else ticker.LogLocator(subs=(1, 2, 5))
+        axes.xaxis.set_major_locator(steps)
+        axes.xaxis.set_major_formatter(ticker.ScalarFormatter() if decades < 0.8 else "{x:g}")
+        axes.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _view(estimate: Estimate, truth: BoundedSource | None) -> tuple[float, float]:
