@@ -110,8 +110,14 @@ class Empirical(BoundedSource):
         low, high = self.domain.low, self.domain.high
         # A change of units can leave a value on the edge a last bit outside it.
         slack = 0.0 if self.domain.log else 1e-14 * (high - low)
-        below = self.values[: np.searchsorted(self.values, low - slack - 1e-15 * abs(low))]
-        top = high + slack + 1e-15 * abs(high)
+        bottom, top = low - slack - 1e-15 * abs(low), high + slack + 1e-15 * abs(high)
+        if self.values[0] < bottom or self.values[-1] > top:
+            # In a column of single precision, an edge such as 0.3 is stored as 0.30000001.
+            with np.errstate(over="ignore"):
+                if (self.values.astype(np.float32) == self.values).all():
+                    bottom = min(bottom, float(np.float32(low)))
+                    top = max(top, float(np.float32(high)))
+        below = self.values[: np.searchsorted(self.values, bottom)]
         above = self.values[np.searchsorted(self.values, top, side="right") :]
         self.clipped = len(below) + len(above)
         if self.clipped == self.used:

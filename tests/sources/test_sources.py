@@ -233,3 +233,10 @@ def test_a_glitch_is_counted_and_spoils_nothing():
     assert "1 of 26,111" in source.warnings(10)[0]
     assert "outnumber" in source.warnings(10**6)[1]
     assert "own" in Empirical([1, 2]).warnings(1)[0]
+
+
+def test_a_value_on_the_edge_counts_in_single_precision_too():
+    values = [0.7, 0.9, 1.1, 1.1]
+    assert Empirical(np.float32(values), range=(0.7, 1.1)).clipped == 0
+    assert Empirical(np.float32([*values, 1.1000002]), range=(0.7, 1.1)).clipped == 1
+    assert Empirical([1.7e9, 1.7e9 + 101], range=(1.7e9, 1.7e9 + 100)).clipped == 1
