@@ -20,6 +20,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
             raise InputError(f"cannot write {output}: it is not a regular file")
         if not output.resolve().parent.is_dir():
             raise InputError(f"cannot write {output}: the folder {output.parent} does not exist")
+        if not os.access(output.resolve().parent, os.W_OK):
+            raise InputError(f"cannot write {output}: the folder {output.parent} is read-only")
         for other, role in taken:
             both_exist = output.exists() and other.exists()
             if output.samefile(other) if both_exist else output.resolve() == other.resolve():
@@ -34,7 +36,11 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as file:
+        file = draft.open("xb")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        with file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             yield file

@@ -77,7 +77,7 @@ class _Comparison:
         if not isinstance(source, BoundedSource) or source.domain != estimate.domain:
             raise InputError(
                 f"the estimate is on {estimate.domain} but {source.name} is on {source.domain}: "
-                "give the source the same range and scale"
+                "they need the same range and scale; a referee passes `board.domain` to `Estimate`"
             )
         return cls(estimate, source)
 

@@ -39,6 +39,13 @@ def _root(
         asyncsim.enable_logging("DEBUG")
 
 
+def _from_users_code(error: BaseException) -> bool:
+    from asyncsim.cli.loading import USER_MODULES
+
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__name__") in USER_MODULES for frame, _ in frames)
+
+
 def _as_command(function: Callable[..., None]) -> Callable[..., None]:
     """`function` with each dataclass parameter spread into its fields, and its errors reported."""
     parameters: list[inspect.Parameter] = []
@@ -64,6 +71,8 @@ def _as_command(function: Callable[..., None]) -> Callable[..., None]:
         except (AsyncsimError, OSError, MemoryError) as error:
             if isinstance(error, PlayerError):
                 traceback.print_exception(error.__cause__)
+            elif not isinstance(error, AsyncsimError) and _from_users_code(error):
+                raise
             print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
 

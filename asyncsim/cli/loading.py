@@ -14,6 +14,9 @@ from asyncsim.cli import parsing
 from asyncsim.errors import InputError
 from asyncsim.model import Protocol
 
+USER_MODULES: set[str] = set()
+"""The names under which users' files have been run."""
+
 
 def protocol_file(name: str) -> Path | None:
     """The file in FILE.py:Class; None for a built-in's name."""
@@ -31,6 +34,7 @@ def user_module(path: Path) -> ModuleType:
         assert spec is not None
         assert spec.loader is not None
         module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        USER_MODULES.add(module_name)
         sys.path.append(str(path.resolve().parent))  # for the modules beside it
         with contextlib.redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)

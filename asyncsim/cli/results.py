@@ -26,7 +26,7 @@ def describe_result(result: Any) -> dict[str, Any]:
         record = dataclasses.is_dataclass(result) and not isinstance(result, type)
         return {
             "quantiles": None,
-            "result": as_json(dataclasses.asdict(result) if record else result),
+            "result": as_json(dataclasses.asdict(result) if record else result, str),
         }
     described: dict[str, Any] = {"quantiles": quantiles_of(result)}
     if hasattr(result, "quantile_interval"):

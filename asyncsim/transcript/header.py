@@ -2,6 +2,7 @@
 
 import dataclasses
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -140,19 +141,24 @@ def _is_json(value: Any) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def as_json(value: Any) -> Any:
-    """An option or figure as JSON data. Anything that is not data becomes its qualified name."""
+def _name_of(value: Any) -> str:
+    return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
+
+
+def as_json(value: Any, other: Callable[[Any], Any] = _name_of) -> Any:
+    """An option or figure as JSON data. Anything that is not data becomes `other(value)`: by
+    default its qualified name, which unlike its repr is the same in every run."""
     if isinstance(value, np.ndarray | np.generic):
         plain = value.dtype.kind in "biuU" or value.dtype.char in "efd"
         return value.tolist() if plain else as_json(value.astype(str).tolist())
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
+        return [as_json(item, other) for item in value]
     if isinstance(value, dict):
-        return {str(key): as_json(item) for key, item in value.items()}
+        return {str(key): as_json(item, other) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return [as_json(item) for item in sorted(value, key=repr)]
+        return [as_json(item, other) for item in sorted(value, key=repr)]
     if isinstance(value, range | bytes | complex) or dataclasses.is_dataclass(value):
         return f"<{value!r}>"
-    return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
+    return other(value)

@@ -153,3 +153,24 @@ def test_a_missing_extra_gives_the_command_that_installs_it(cli, monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
         outcome = cli(*HISTOGRAM, "--density", "claw", "--engine", engine)
         assert (outcome.status, f'pip install ".[{engine}]"' in outcome.err) == (2, True)
+
+
+def test_a_users_referee_keeps_its_traceback_and_its_own_kind_of_result(cli, workplace):
+    (workplace / "own.py").write_text(
+        OWN
+        + "class Reads(Above):\n"
+        + "    async def referee(self, board): open('absent.txt')\n"
+        + "class Exact(Above):\n"
+        + "    async def referee(self, board): return [__import__('fractions').Fraction(1, 3)]\n"
+    )
+    common = ("run", "--density", "claw", *SMALL, "--json", "--protocol")
+    with pytest.raises(FileNotFoundError):
+        cli(*common, "own.py:Reads")
+    assert cli(*common, "own.py:Exact").json["result"] == ["1/3"]
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_run(cli, workplace, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: False)  # modes do not bind the superuser
+    outcome = cli(*HISTOGRAM, "--density", "claw", "--transcript", "run.asim")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "cannot write run.asim" in outcome.err
