@@ -13,9 +13,10 @@ from asyncsim.estimates import Estimate, as_floats, in_clipped_mass, levels, lik
 from asyncsim.protocols.likelihood import grid
 from asyncsim.protocols.likelihood.fit import Posterior
 
+_BINS = 1024
 _WIDENING = 1.06
 """Short chains explore too little: this brings measured coverage up to the level."""
-_TIED_WIDENING = 1.3
+_TIED_WIDENING = 1.35
 """Atoms too small to find make the distribution function rougher than any draw."""
 
 
@@ -29,11 +30,11 @@ class PosteriorEstimate(Estimate):
     def __init__(self, posterior: Posterior, domain: Interval) -> None:
         edges, masses = grid.add(grid.subdivide(posterior.edges), posterior.fine, posterior.detail)
         super().__init__(masses, domain, edges)
-        self._heavy_width = float(np.average(np.diff(posterior.edges), weights=posterior.masses**2))
         self.ties = posterior.ties
         """The chance that two samples are exactly equal; 0 if the answers do not show any."""
         self._cells = posterior.edges
         self._errors = posterior.draws - posterior.masses
+        self._slack = _slack(posterior, self)
 
     def cdf_interval(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `cdf(x)`."""
@@ -74,13 +75,22 @@ class PosteriorEstimate(Estimate):
 
     def _cdf_band(self, level: float) -> tuple[Floats, Floats]:
         """Rising lower and upper bounds on the distribution function, at `edges`."""
+        from scipy.optimize import isotonic_regression
+
         reach = self._reach(self._errors.cumsum(axis=1)[:, :-1], level)
         margin = np.interp(self.edges, self._cells, np.pad(reach, 1))
-        low = np.minimum.accumulate((self.cumulative - margin)[::-1])[::-1]
-        return low.clip(0, 1), np.maximum.accumulate(self.cumulative + margin).clip(0, 1)
+        if self.ties:
+            margin += _hidden_atoms(self) / 2
+        # Weighted by length, so that doubt over where an atom lies stays beside the atom.
+        lengths = np.gradient(self.edges)
+        low, high = (
+            isotonic_regression(self.cumulative + side, weights=lengths).x.clip(0, 1)
+            for side in (-margin, margin)
+        )
+        return low, high
 
     def _reach(self, errors: Floats, level: float) -> Floats:
-        """For each column, how far from the estimate one must go to take in `level` of the draws."""
+        """For each column, the distance from the estimate that takes in `level` of the draws."""
         from scipy.special import ndtri
 
         level = checks.real("an interval's level", level)
@@ -93,11 +103,27 @@ class PosteriorEstimate(Estimate):
         return reach * (_TIED_WIDENING if self.ties else _WIDENING)
 
     def _shifted(self, unit: Floats, direction: int) -> Floats:
-        """Points moved outwards, if samples have ties, past any atom that the fit has smoothed.
+        return np.clip(unit + direction * self._slack, 0, 1)
 
-        A law whose values lie a gap apart has ties with chance gap · ∫f².
-        """
-        if not self.ties:
-            return unit
-        gap = self.ties / float(self.masses @ self.heights)
-        return np.clip(unit + direction * (0.6 * gap + self._heavy_width), 0, 1)
+
+def _slack(posterior: Posterior, estimate: Estimate) -> float:
+    """How far sideways the intervals must reach to take in an atom that the fit has smoothed."""
+    if not posterior.ties:
+        return 0.0
+    # A law whose values lie a gap apart has ties with chance gap · ∫f².
+    gap = posterior.ties / float(estimate.masses @ estimate.heights)
+    cell = float(np.average(np.diff(posterior.edges), weights=posterior.masses**2))
+    # The grid closes in on an atom further than the few finest questions can vouch for.
+    return 0.6 * gap + cell + 2e-5 + 2 / posterior.heard
+
+
+def _hidden_atoms(estimate: Estimate) -> Floats:
+    """Where the fit shows a row of atoms, the mass of one in the places where it shows none."""
+    from scipy.ndimage import median_filter
+
+    bins = grid.rebin(estimate.edges, estimate.masses, np.linspace(0, 1, _BINS + 1))
+    smooth = median_filter(bins, 7)
+    (peaks,) = (bins > 4 * smooth + 0.005).nonzero()
+    gaps = np.diff(peaks)
+    gap = float(np.median(gaps[gaps > 1])) if np.count_nonzero(gaps > 1) >= 3 else 0.0
+    return np.interp(estimate.edges, (np.arange(_BINS) + 0.5) / _BINS, smooth * gap)

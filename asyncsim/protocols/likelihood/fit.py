@@ -35,6 +35,8 @@ class Posterior:
     """Rows of cell masses drawn from the posterior."""
     ties: float
     """The chance that two samples are equal, or 0 if the answers do not show it."""
+    heard: int
+    """The number of answers."""
     detail: Floats
     """Signed masses on equal cells, to add to `fine`; often empty."""
     states: Sequence[State]
@@ -67,8 +69,7 @@ def fit(
         if grid.needs_zoom(fitter.edges, fitter.masses, _HEAVY_CELL):
             fitter.settle(160, 8)
     # More answers resolve more cells. Sweeps then cost more, so there are fewer.
-    heard = sum(int(wave.counts.sum()) for wave in waves)
-    budget = (heard * min(int(waves[0].questions.colours.max()), 1024)).bit_length()
+    budget = (fitter.heard * min(int(waves[0].questions.colours.max()), 1024)).bit_length()
     growth = float(np.interp(budget, [23, 33], [1, 2.1]))
     cells, sweeps = (288, 480) if final else (224, 220)
     return fitter.finish(round(cells * growth), sweeps / growth)
@@ -80,6 +81,7 @@ class _Fitter:
     def __init__(self, waves: Sequence[Answers], flip: float, start: Posterior | None) -> None:
         self._waves, self._flip = waves, flip
         self._random = np.random.Generator(np.random.PCG64DXSM(len(waves)))
+        self.heard = sum(int(wave.counts.sum()) for wave in waves)
         self._ties = chance_of_tie(waves, flip)
         self.edges, self.masses = np.array([0.0, 1.0]), np.ones(1)
         self._fine = np.full(grid.PARTS, 1 / grid.PARTS)
@@ -142,7 +144,7 @@ class _Fitter:
             self._waves, self._flip, grid.subdivide(self.edges), self._fine, self._random
         )
         return Posterior(
-            self.edges, self._fine, draws, self._ties, detail, [run[-1] for run in runs]
+            self.edges, self._fine, draws, self._ties, self.heard, detail, [run[-1] for run in runs]
         )
 
 

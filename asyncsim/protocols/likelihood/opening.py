@@ -44,10 +44,7 @@ def opening(players: int, bits: int, loss: str, noisy: bool) -> Stripes:
     stripes, shift = _ladder(striped, 2 * marks, budget, loss)
     rota = np.maximum(rota - (turns - striped) + 1, 0)
     sizes = np.append(marks, np.full(striped, colours))
-    # Just under `marks` stripes, so that the upper edge falls in the last.
-    return Stripes(
-        *with_hashes(rota, sizes), np.append(marks * (1 - 2.0**-40), stripes), np.append(0.0, shift)
-    )
+    return Stripes(*with_hashes(rota, sizes), np.append(marks, stripes), np.append(0.0, shift))
 
 
 def _ladder(count: int, fewest: int, budget: int, loss: str) -> tuple[Floats, Floats]:
@@ -60,7 +57,8 @@ def _ladder(count: int, fewest: int, budget: int, loss: str) -> tuple[Floats, Fl
     stripes = np.where(octave == 0, fewest, np.ldexp(fewest * (1 + within), octave - 1))
     # With so few digits a player's arithmetic is exact, and firmware can do it in integers.
     unit = np.ldexp(1.0, np.maximum(np.frexp(stripes)[1] - 18, -11))
-    return np.rint(stripes / unit) * unit, np.floor(np.arange(count) * _GOLDEN % 1 * 2048) / 2048
+    shift = np.arange(1, count + 1) * _GOLDEN % 1
+    return np.rint(stripes / unit) * unit, np.floor(shift * 2048) / 2048
 
 
 def _octave_shares(budget: int, first: int, loss: str) -> Floats:

@@ -80,9 +80,8 @@ class _Fitted(Protocol):
                 if number < len(groups):
                     note = self._note(posterior, setting, len(groups[number]))
         assert posterior is not None
-        heard = sum(int(wave.counts.sum()) for wave in waves)
-        if heard * min(setting.bits, 4) < _FEW_BITS:
-            board.warn(f"with {heard:,} heard of the players, the estimate is mostly a prior guess")
+        if posterior.heard * min(setting.bits, 4) < _FEW_BITS:
+            board.warn(f"the estimate is mostly a prior guess, from {posterior.heard:,} message(s)")
         board.report(questions=sum(len(wave.questions.colours) for wave in waves))
         return PosteriorEstimate(posterior, setting.interval)
 

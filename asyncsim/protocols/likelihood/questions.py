@@ -4,6 +4,7 @@ This module says what a player answers and how likely each answer is. Which ques
 asking is decided in `opening` and `design`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,7 +115,7 @@ class Stripes(Questions):
 
     def _colour(self, players: Players) -> Ints:
         position = players.lookup(self.stripes.take(self.rota, mode="clip"))
-        position *= players.x
+        position *= np.minimum(players.x, 1 - EDGE_UNIT)  # the upper edge is in the last stripe
         position += players.lookup(self.shift.take(self.rota, mode="clip"))
         stripe: Ints = position.astype(np.int64)
         masks = self.colours.take(self.rota) - 1
@@ -134,7 +135,7 @@ class Stripes(Questions):
     def meaning(self, question: int, message: int) -> tuple[int, Floats]:
         colours, shift = int(self.colours[question]), self.shift[question]
         first = int(shift) + (message - int(shift)) % colours
-        matches = range(first, int(self.stripes[question] + shift) + 1, colours)
+        matches = range(first, math.ceil(self.stripes[question] + shift), colours)
         ends = np.add.outer(np.array(matches[:3], float), [0, 1])
         return len(matches), np.clip((ends - shift) / self.stripes[question], 0, 1)
 

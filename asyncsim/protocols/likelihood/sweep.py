@@ -87,7 +87,7 @@ class SweptGram:
         return True
 
     def solution(self) -> tuple[Ints, Floats, Floats]:
-        """The columns in the model, and their weights' posterior mean and a root of its variance."""
+        """The columns in the model, their weights' posterior mean, and a root of its variance."""
         from scipy.linalg.lapack import dpotrf
 
         kept = np.array(sorted(self._members))
