@@ -13,8 +13,10 @@ from asyncsim.bits import decode, decode_all
 from asyncsim.engines.cast import Cast
 from asyncsim.limits import MAX_PLAYERS
 from asyncsim.rules import Chain, Job, Portion
+from asyncsim.rules.job import THOROUGH_WAVES
 
 _BREATH = 0.02
+_RERUN_PLAYERS = 32
 
 
 class Engine(ABC):
@@ -56,7 +58,13 @@ class Session:
     async def _chunk(self, job: Job, rows: range) -> Array:
         await self.breathe()
         if job.voice.style == "play":
-            return decode_all(await self.cast.speak(job.players(rows).each()), job.wave.bits)
+            messages = await self.cast.speak(job.players(rows).each())
+            # Only a first turn can be played again; on the blackboard, only wave 0 is surely one.
+            checked_waves = 1 if self.cast.repeat_turns else THOROUGH_WAVES
+            if job.check and rows.start == 0 and job.wave.number < checked_waves:
+                some = slice(None, None, -1 - len(rows) // _RERUN_PLAYERS)
+                await self.cast.check(job.players(rows).each()[some], messages[some])
+            return decode_all(messages, job.wave.bits)
         return await self.speak(job, rows)
 
     async def speak(self, job: Job, rows: range) -> Array:

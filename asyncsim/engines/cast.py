@@ -8,7 +8,7 @@ from asyncsim.engines.channel import Channel, TaskOrder, stop
 from asyncsim.errors import ModelViolation, PlayerError
 from asyncsim.model import AsyncPlayer, Player, Protocol
 from asyncsim.rules.isolation import players_copy
-from asyncsim.rules.speech import checked_bits, silence
+from asyncsim.rules.speech import checked_bits, not_its_own, silence
 
 _TICKS = 10
 
@@ -99,6 +99,21 @@ class Cast:
         for start in range(0, len(players), self.window):
             messages += await self._window(players[start : start + self.window])
         return messages
+
+    async def check(self, players: list[Player], messages: list[frozenbitarray]) -> None:
+        """Play these players' first turns again without the others, and demand the same bits."""
+        understudy = self.understudy()
+        try:
+            again = await understudy.speak(players)
+        except (ModelViolation, PlayerError) as error:
+            if getattr(error, "rule", None) == "silence":
+                return  # slow players may have stayed within the patience only as a crowd
+            raise not_its_own(error.wave, error.player) from error
+        finally:
+            await understudy.dismiss()
+        for player, first, second in zip(players, messages, again, strict=True):
+            if first != second:
+                raise not_its_own(player.wave, player.id)
 
     async def _window(self, players: list[Player]) -> list[frozenbitarray]:
         loop, channel = asyncio.get_running_loop(), Channel(len(players), players[0].bits)

@@ -12,7 +12,7 @@ from asyncsim.rules.world import World
 from asyncsim.traffic import Traffic
 from asyncsim.transcript.blocks import BLOCK_MESSAGES, Sealed, seal, split_at_blocks
 
-_THOROUGH_WAVES = 64
+THOROUGH_WAVES = 64
 
 
 @dataclass(slots=True)
@@ -60,7 +60,7 @@ class Job:
 
     def spot_check(self, rows: range, values: Array) -> None:
         """Re-run a few rows alone: at both ends of a wave, and more lightly in late waves."""
-        thorough = self.wave.number < _THOROUGH_WAVES
+        thorough = self.wave.number < THOROUGH_WAVES
         at_an_end = rows.start == 0 or rows.stop == len(self)
         if self.check and at_an_end and (thorough or len(rows) > 1):
             self.voice.check_rows(rows, self.players, values, thorough)

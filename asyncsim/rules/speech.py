@@ -176,15 +176,15 @@ class Voice:
             except AsyncsimError as error:
                 row, cause = rows[probe][0], error
             culprit = summon(range(row, row + 1))
-            raise _not_its_own(culprit.wave, int(culprit.ids[0])) from cause
+            raise not_its_own(culprit.wave, int(culprit.ids[0])) from cause
 
     def check_one(self, player: Player, value: int) -> None:
         """Re-run one player on a fresh copy of the protocol, and demand the same message."""
         if self.fresh().one(player) != value:
-            raise _not_its_own(player.wave, player.id)
+            raise not_its_own(player.wave, player.id)
 
 
-def _not_its_own(wave: int, player: int) -> ModelViolation:
+def not_its_own(wave: int, player: int | None) -> ModelViolation:
     detail = (
         "its message changed when it spoke again without its neighbours. A message may depend on "
         "the player's own sample and coins (`private`), the note and the board: not on other "

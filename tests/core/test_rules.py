@@ -298,3 +298,14 @@ def test_containers_on_self_carry_nothing_to_the_referee(style, engine):
     protocol = type("Hoarder", (Hoard,), {style: player})()
     run = scenario(protocol, players=100, bits=1, scheduler="sequential").run(engine)
     assert run.result == ([], {"all": []}, [0.0])
+
+
+@pytest.mark.parametrize("scheduler", ["noninteractive", "sequential", "blackboard"])
+def test_an_async_player_cannot_use_another_random_generator(caught, scheduler):
+    generator = np.random.default_rng(1)
+
+    async def gamble(player):
+        async for turn in player.turns():
+            await player.send(bitarray(generator.integers(2, size=turn.bits).tolist()))
+
+    assert caught(playing(gamble), bits=16, scheduler=scheduler)[0] == "own row"
