@@ -57,11 +57,13 @@ class Protocol:
 
     def options(self) -> dict[str, Any]:
         """The options by name: a dataclass's fields, or else the public attributes, and any
-        constructor argument that is kept under its own name with a leading underscore."""
+        optional constructor argument `k` that is kept as `_k`."""
         if dataclasses.is_dataclass(self):
             return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
         attributes, arguments = vars(self), inspect.signature(type(self)).parameters
-        hidden = {key: attributes[f"_{key}"] for key in arguments if f"_{key}" in attributes}
+        # A replay asks for a required argument again, but would silently take a default.
+        optional = [key for key, given in arguments.items() if given.default is not given.empty]
+        hidden = {key: attributes[f"_{key}"] for key in optional if f"_{key}" in attributes}
         public = {key: value for key, value in attributes.items() if not key.startswith("_")}
         if "scheduler" not in arguments:
             public.pop("scheduler", None)
