@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import io
 import pkgutil
 import sys
 import traceback
@@ -102,6 +103,8 @@ def build() -> typer.Typer:
 
 def main() -> None:
     """The `asyncsim` program."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may have no ℓ, as on Windows
+        sys.stdout.reconfigure(errors="backslashreplace")
     standard = warnings.formatwarning
 
     def format_warning(message: Warning | str, category: type[Warning], *rest: Any) -> str:

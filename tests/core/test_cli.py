@@ -174,3 +174,11 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_run(cli, workplac
     outcome = cli(*HISTOGRAM, "--density", "claw", "--transcript", "run.asim")
     assert (outcome.status, outcome.out) == (2, "")
     assert "cannot write run.asim" in outcome.err
+
+
+def test_a_pipe_with_a_narrow_encoding_is_no_failure():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    command = [sys.executable, "-m", "asyncsim", "--help"]
+    assert (
+        b"plan" in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    )
