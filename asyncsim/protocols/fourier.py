@@ -16,7 +16,7 @@ from asyncsim.arrays import Array, Floats, Ints
 from asyncsim.domain import Interval
 from asyncsim.model import Board, Message, Players, Replies, Review, Setting
 from asyncsim.protocols import defaults
-from asyncsim.protocols.one_wave import OneWave, bin_of, warn_if_noisy
+from asyncsim.protocols.one_wave import OneWave, bin_of, warn_if_flipped, warn_if_noisy
 from asyncsim.protocols.series_estimate import SeriesEstimate
 
 MAX_TERMS = 1024
@@ -72,6 +72,7 @@ class Fourier(OneWave):
         return gathered.astype(np.uint8)
 
     async def referee(self, board: Board) -> SeriesEstimate[Floats]:
+        warn_if_flipped(board)
         assert self.terms is not None
         ones, heard = (await board.tally(board.everyone, partial(_count, self.terms))).counts
         samples = int(heard.min())

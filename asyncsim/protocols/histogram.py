@@ -11,7 +11,7 @@ from asyncsim.estimates import Estimate, project_to_simplex
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols import defaults
 from asyncsim.protocols.distrsim import DirectCounts
-from asyncsim.protocols.one_wave import OneWave, bin_name, bin_of
+from asyncsim.protocols.one_wave import OneWave, bin_name, bin_of, warn_if_flipped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +51,7 @@ class Histogram(OneWave):
         return carrier.encode(players, bin_of(players.x, carrier.symbols))
 
     async def referee(self, board: Board) -> Estimate:
+        warn_if_flipped(board)
         carrier = self._carrier(board.setting)
         reading = carrier.read(await carrier.gather(board))
         carrier.appraise(board, reading, carrier.symbols)

@@ -13,6 +13,7 @@ from asyncsim.domain import Interval
 from asyncsim.model import Board, Message, Players, Replies, Review, Setting
 from asyncsim.protocols.distrsim import Reading
 from asyncsim.protocols.level_code import LevelCode, QuantisedProtocol
+from asyncsim.protocols.one_wave import warn_if_flipped
 from asyncsim.protocols.quantiser import wavelet_quantiser
 from asyncsim.protocols.series_estimate import SeriesEstimate, threshold, wavelet_estimate
 from asyncsim.protocols.thresholded import ThresholdedProtocol
@@ -60,6 +61,7 @@ class MultiLevel(ThresholdedProtocol, QuantisedProtocol):
         return messages
 
     async def referee(self, board: Board) -> SeriesEstimate[Expansion]:
+        warn_if_flipped(board)
         codes = level_codes(self, board.setting)
         tally = await board.tally(board.everyone, partial(_count, codes), cut=partial(_cut, codes))
         parts = np.split(tally.counts, np.cumsum([code.carrier.counters for code in codes[:-1]]))

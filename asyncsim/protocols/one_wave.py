@@ -44,6 +44,15 @@ def bin_name(index: int, bins: int, interval: Interval) -> str:
     return f"bin {index} [{low:.6g}, {high:.6g}{']' if index == bins - 1 else ')'}"
 
 
+def warn_if_flipped(board: Board) -> None:
+    """For a referee that, as printed, takes every bit at face value."""
+    if flip := board.setting.flip:
+        board.warn(
+            f"bits flip with probability {flip:g} and this protocol does not correct for that, so "
+            "the estimate has a bias that more players do not remove; likelihood corrects for it"
+        )
+
+
 def warn_if_noisy(
     board: Board, players: int, samples: int, what: str, variance: float, advice: str
 ) -> None:

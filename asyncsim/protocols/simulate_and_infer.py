@@ -8,7 +8,7 @@ from asyncsim.arrays import Array, Ints
 from asyncsim.errors import InputError
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols.distrsim import DistrSim
-from asyncsim.protocols.one_wave import OneWave
+from asyncsim.protocols.one_wave import OneWave, warn_if_flipped
 
 MAX_SAMPLES = 10**8
 """How many simulated samples may be expected in the array that `infer` gets."""
@@ -44,6 +44,7 @@ class SimulateAndInfer(OneWave):
         return _simulator(players.setting).encode(players, players.x)
 
     async def referee(self, board: Board) -> Any:
+        warn_if_flipped(board)
         simulator = _simulator(board.setting)
         counts = await simulator.gather(board)
         reading = simulator.read(counts)

@@ -9,6 +9,7 @@ from asyncsim.arrays import Array
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.protocols import defaults
 from asyncsim.protocols.level_code import LevelCode, QuantisedProtocol
+from asyncsim.protocols.one_wave import warn_if_flipped
 from asyncsim.protocols.series_estimate import SeriesEstimate, wavelet_estimate
 from asyncsim.wavelets import Expansion
 
@@ -45,6 +46,7 @@ class SingleLevel(QuantisedProtocol):
         return level_code(self, players.setting).speak(players)
 
     async def referee(self, board: Board) -> SeriesEstimate[Expansion]:
+        warn_if_flipped(board)
         code = level_code(self, board.setting)
         reading = code.read(await code.carrier.gather(board))
         board.report(symbols=code.carrier.symbols, radius=code.quantiser.radius)

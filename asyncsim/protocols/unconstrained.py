@@ -16,7 +16,7 @@ from asyncsim.limits import UNLIMITED_BITS
 from asyncsim.model import Board, Message, Players, Replies, Review, Setting
 from asyncsim.protocols import defaults
 from asyncsim.protocols.level_code import WaveletProtocol
-from asyncsim.protocols.one_wave import warn_if_noisy
+from asyncsim.protocols.one_wave import warn_if_flipped, warn_if_noisy
 from asyncsim.protocols.series_estimate import SeriesEstimate, threshold, wavelet_estimate
 from asyncsim.protocols.thresholded import ThresholdedProtocol
 from asyncsim.wavelets import Expansion, coefficients_of
@@ -33,6 +33,7 @@ class _Unconstrained(WaveletProtocol):
         return fractions
 
     async def referee(self, board: Board) -> SeriesEstimate[Expansion]:
+        warn_if_flipped(board)
         assert self.level is not None
         # Sums over samples are taken through a fine histogram, so that memory does not grow with n.
         depth = min(max(self.level + 6, 16), 22)

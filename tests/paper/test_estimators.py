@@ -154,7 +154,9 @@ def test_the_error_falls_with_n_under_loss(name, options, play):
 @every_protocol
 @pytest.mark.parametrize("bits", [1, 4, 62])
 def test_flipped_bits_never_crash_a_referee(name, options, bits, play):
-    assert_valid(play(name, BUMP, 5000, bits, faults=sim.Faults(flip=0.3), **options).result)
+    run = play(name, BUMP, 5000, bits, faults=sim.Faults(flip=0.3), **options)
+    assert_valid(run.result)
+    assert any("does not correct" in warning for warning in run.warnings)
 
 
 @every_protocol
