@@ -1,5 +1,7 @@
 """The exact largest samples: bits sent with repeated turns on a blackboard, and with one turn."""
 
+import warnings
+
 from _script import DATA, arguments
 
 import asyncsim as sim
@@ -30,6 +32,8 @@ def bits_a_player(source, top, players, runs):
 
 def main():
     options = arguments(__doc__)
+    # The column itself is the truth here, so drawing its rows again does no harm.
+    warnings.filterwarnings("ignore", ".*rows are reused")
     runs, sizes = (2, (10**3, 10**4)) if options.quick else (30, (10**3, 10**4, 10**5, 10**6))
     sources = {
         "flight delay": sim.Empirical.from_file(

@@ -1,5 +1,6 @@
 """One quantile: noisy binary search against a fixed grid and the best one-round density fit."""
 
+import warnings
 from functools import partial
 
 from _script import DATA, arguments
@@ -37,6 +38,8 @@ def errors(source, q, players, bits, runs, fits):
 
 def main():
     options = arguments(__doc__)
+    # The column itself is the truth here, so drawing its rows again does no harm.
+    warnings.filterwarnings("ignore", ".*rows are reused")
     runs, fits = (2, 1) if options.quick else (100, 40)
     delays = sim.Empirical.from_file(DATA / "flight_arr_delay.csv.gz", range=(-120, 1320))
     cases = {"flight delay, q = 0.99": (delays, 0.99), "claw, q = 0.3": (sim.density("claw"), 0.3)}
