@@ -153,3 +153,9 @@ def test_bad_options_are_named(name, options, complaint):
 def test_an_alphabet_is_refused():
     with pytest.raises(InputError, match="interval"):
         run(Likelihood(), sim.Discrete([1, 2]), 100, 1)
+
+
+def test_detail_finer_than_the_fit_s_cells_is_recovered():
+    # Ripples of variance 1/8, with several periods in each of the few hundred cells.
+    source = sim.Tabulated(1 + np.sin(2 * np.pi * 1500 * (np.arange(2**16) + 0.5) / 2**16) / 2)
+    assert losses.lr(run(Likelihood(), source, 10**6, 16).result, source) < 1 / 8 / 10

@@ -42,29 +42,20 @@ def design(
     else:
         edges = posterior.edges
         rota = random.permutation(_QUESTIONS[setting.bits - 1])
-        total = len(rota)
-        blind = round(_BLIND_SHARE * total)
-        stripes = _stripes(len(edges) - 1, colours, blind, random)
-        errors = _directions(posterior)
-        paint = _greedy(
-            errors,
-            posterior,
-            setting,
-            _targets(errors, posterior, setting, loss, quantiles),
-            stripes,
-            total,
-            players / total,
-            random,
-        )
+        doubt = _Doubt(posterior, setting, loss, quantiles, players / len(rota))
+        blind = _stripes(len(edges) - 1, colours, round(_BLIND_SHARE * len(rota)), random)
+        paint = np.zeros((len(rota), len(edges) - 1), np.int64)
+        for number, question in enumerate(paint):
+            question[:] = blind[number] if number < len(blind) else doubt.best_question(random)
+            doubt.allow_for(question)
     return Paintings(*with_hashes(rota, np.full(len(paint), colours)), edges, paint)
 
 
 def _stripes(cells: int, colours: int, count: int, random: np.random.Generator) -> Ints:
     """Stripes of many widths, counted in cells: they find what the posterior has missed."""
     widths = np.geomspace(1, cells / (colours - 1), count)[:, None]
-    return (np.arange(cells) / widths + random.random((count, 1)) * colours).astype(
-        np.int64
-    ) % colours
+    positions = np.arange(cells) / widths + random.random((count, 1)) * colours
+    return positions.astype(np.int64) % colours
 
 
 def _directions(posterior: Posterior) -> Floats:
@@ -72,7 +63,8 @@ def _directions(posterior: Posterior) -> Floats:
     errors = (posterior.draws - posterior.masses) / np.sqrt(len(posterior.draws))
     scale = np.sqrt(posterior.masses + _EVEN * np.diff(posterior.edges))
     values, vectors = np.linalg.eigh((errors / scale).T @ (errors / scale))
-    return (vectors * np.sqrt(values.clip(0))).T[-_DIRECTIONS:] * scale
+    directions: Floats = (vectors * np.sqrt(values.clip(0))).T[-_DIRECTIONS:] * scale
+    return directions
 
 
 def _targets(
@@ -81,51 +73,56 @@ def _targets(
     """For each row of `errors`, a vector whose squared length is the loss that it causes."""
     lengths = np.diff(setting.interval.from_unit(posterior.edges))
     lengths = np.maximum(lengths / lengths.sum(), 1e-15)
+    below: Floats = errors.cumsum(axis=1)
+    spread = np.linalg.norm(below, axis=0) + 1e-12
     if loss == "l2":
-        return errors / np.sqrt(lengths)
-    errors = errors.cumsum(axis=1)
-    spread = np.linalg.norm(errors, axis=0) + 1e-12
-    if loss == "wasserstein":
+        targets: Floats = errors / np.sqrt(lengths)
+    elif loss == "wasserstein":
         # E|error| is the square root of a variance, whose slope is 1 / spread.
-        return errors * np.sqrt(lengths / spread)
-    below = np.maximum.accumulate(posterior.draws.cumsum(axis=1), axis=1)
-    cells = (below[:, :-1, None] < np.array(quantiles)).sum(axis=1).ravel()
-    hits = np.bincount(np.append(cells, np.maximum(cells - 1, 0)), minlength=len(lengths))
-    return errors * np.sqrt(hits) / spread
+        targets = below * np.sqrt(lengths / spread)
+    else:
+        # The distribution function matters wherever a draw puts one of the quantiles.
+        drawn = np.maximum.accumulate(posterior.draws.cumsum(axis=1), axis=1)[:, :-1]
+        cells = np.concatenate([row.searchsorted(quantiles) for row in drawn])
+        hits = np.bincount(np.append(cells, np.maximum(cells - 1, 0)), minlength=len(lengths))
+        targets = below * np.sqrt(hits) / spread
+    return targets
 
 
-def _greedy(
-    errors: Floats,
-    posterior: Posterior,
-    setting: Setting,
-    targets: Floats,
-    given: Ints,
-    total: int,
-    each: float,
-    random: np.random.Generator,
-) -> Ints:
-    """`given`, and more questions up to `total`, if `each` players answer every question."""
-    colours = 1 << setting.bits
-    spans = errors.T
-    masses = posterior.masses + (_EVEN + 1 / each + colours * setting.flip) * np.diff(
-        posterior.edges
-    )
-    values, vectors = np.linalg.eigh(targets @ targets.T)
-    goal = vectors * np.sqrt(np.maximum(values, 0) / max(values[-1], 1e-300))
-    covariance = np.eye(len(errors))
-    paint = list(given)
-    for number in range(total):
-        if number >= len(given):
-            paint.append(
-                _cluster(spans @ (covariance @ goal) / masses[:, None], masses, colours, random)
-            )
-        shares = (paint[number] == np.arange(colours)[None, :, None]).astype(float)
-        shares = through_channel(shares, setting.flip)[0]
-        effects = shares @ spans
-        noise = np.diag(shares @ posterior.masses + 1 / each) / each
-        gain = effects @ covariance
-        covariance -= gain.T @ np.linalg.solve(gain @ effects.T + noise, gain)
-    return np.array(paint)
+class _Doubt:
+    """The covariance that will remain once `each` players have answered every question so far."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        setting: Setting,
+        loss: str,
+        quantiles: Sequence[float],
+        each: float,
+    ) -> None:
+        errors = _directions(posterior)
+        targets = _targets(errors, posterior, setting, loss, quantiles)
+        values, vectors = np.linalg.eigh(targets @ targets.T)
+        self._goal = vectors * np.sqrt(np.maximum(values, 0) / max(values[-1], 1e-300))
+        self._spans, self._covariance = errors.T, np.eye(len(errors))
+        self._masses, self._each = posterior.masses, each
+        self._colours, self._flip = 1 << setting.bits, setting.flip
+        even = _EVEN + 1 / each + self._colours * setting.flip
+        self._weights = self._masses + even * np.diff(posterior.edges)
+
+    def best_question(self, random: np.random.Generator) -> Ints:
+        """A colour for each cell."""
+        points = self._spans @ (self._covariance @ self._goal) / self._weights[:, None]
+        return _cluster(points, self._weights, self._colours, random)
+
+    def allow_for(self, question: Ints) -> None:
+        """A Kalman update: what the answers will remove does not depend on what they are."""
+        sent = (question == np.arange(self._colours)[None, :, None]).astype(float)
+        shares = through_channel(sent, self._flip)[0]
+        effects = shares @ self._spans
+        noise = np.diag(shares @ self._masses + 1 / self._each) / self._each
+        gain = effects @ self._covariance
+        self._covariance -= gain.T @ np.linalg.solve(gain @ effects.T + noise, gain)
 
 
 def _cluster(points: Floats, masses: Floats, colours: int, random: np.random.Generator) -> Ints:

@@ -128,8 +128,8 @@ def missed_detail(
     # Solved as one system, both pass through the same filter, however early it stops.
     system = LinearOperator((2 * cells, 2 * cells), normal, dtype=float)
     solved, _ = cg(system, np.append(signal, noise), rtol=0.003, maxiter=_ITERATIONS)
-    detail = unit * _denoise(solved.reshape(2, -1))
-    return detail if detail.any() else np.zeros(0)
+    detail: Floats = unit * _denoise(solved.reshape(2, -1))
+    return detail if detail.any() else detail[:0]
 
 
 def _denoise(both: Floats) -> Floats:

@@ -4,6 +4,7 @@ One chain can stick in a poor description, and no one palette of shapes suits ev
 chains run, and their means are averaged with exponential weights on Stein's estimate of their risk.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,7 +21,6 @@ from asyncsim.protocols.likelihood.texture import Basis, diagonalise
 from asyncsim.protocols.likelihood.ties import chance_of_tie
 
 _DRAWS = 128
-_ZOOMS = 5
 _HEAVY_CELL = 0.04
 
 
@@ -153,7 +153,7 @@ def _shortfalls(runs: Sequence[Sequence[State]], basis: Basis) -> Floats:
     residuals, freedoms = np.array([risk(run, basis) for run in runs]).T
     # A little over Stein's 2, since a short run does not show all of its freedom.
     risks: Floats = residuals + 2.3 * freedoms
-    return (risks - risks.min()) / (2.7 * np.sqrt(freedoms[risks.argmin()] + 1))
+    return (risks - float(risks.min())) / (2.7 * math.sqrt(freedoms[risks.argmin()] + 1))
 
 
 def _weights(shortfalls: Floats) -> Floats:

@@ -73,4 +73,5 @@ def _octave_shares(budget: int, first: int, loss: str) -> Floats:
         # The distribution function's error is mostly at low frequencies.
         shares = np.append(1, np.full(octaves, 0.6).cumprod())
     # A few players at every finer width locate atoms, and data in a range declared far too wide.
-    return shares / float(shares.cumsum()[-1]) + _FINE_SHARE / octaves
+    floored: Floats = shares / shares.cumsum()[-1] + _FINE_SHARE / octaves
+    return floored

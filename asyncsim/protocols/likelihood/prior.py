@@ -51,7 +51,7 @@ PALETTES = (
 
 def weight_means(kinds: Floats) -> Floats:
     """A weight's prior mean, in units of its scale: steps go either way, the rest mostly add."""
-    return (kinds != Kind.STEP).astype(float)
+    return np.where(kinds == Kind.STEP, 0.0, 1.0)
 
 
 def typical_size(kinds: Floats, widths: Floats) -> Floats:
@@ -70,7 +70,8 @@ def draw_size(typical: Floats, random: np.random.Generator) -> Floats:
 def size_log_density(size: Floats, typical: Floats) -> Floats:
     """The logistic prior of SIZE, up to a constant."""
     z = np.abs(size - typical) / _SIZE_SPREAD
-    return -z - 2 * np.log1p(np.exp(-z))
+    density: Floats = -z - 2 * np.log1p(np.exp(-z))
+    return density
 
 
 def _bands(widths: Floats) -> Ints:

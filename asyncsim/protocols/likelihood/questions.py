@@ -158,7 +158,9 @@ class Paintings(Questions):
     @classmethod
     def from_note(cls, note: dict[str, Ints]) -> "Paintings":
         """The inverse of `note`."""
-        return cls(note["rota"], note["colours"], note["edges"] * EDGE_UNIT, note["paint"])
+        return cls(
+            note["rota"], note["colours"], note["edges"].astype(float) * EDGE_UNIT, note["paint"]
+        )
 
     @property
     def placed(self) -> int:
@@ -190,7 +192,7 @@ class Paintings(Questions):
         slots = (np.arange(len(chosen))[:, None] * colours + colour) * cells + cell
         parts = np.tile(np.diff(cuts) / np.diff(edges)[cell], len(chosen))
         shares = np.bincount(slots.ravel(), parts, len(chosen) * colours * cells)
-        return shares.reshape(len(chosen), colours, cells)
+        return np.asarray(shares, float).reshape(len(chosen), colours, cells)
 
     def meaning(self, question: int, message: int) -> tuple[int, Floats]:
         match = self.paint[question] == message % self.colours[question]

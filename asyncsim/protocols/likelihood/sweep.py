@@ -39,7 +39,7 @@ class SweptGram:
         gram[:members, :members] = -inverse_root.T @ inverse_root
         self._matrix = gram
         self._entry = gram.item
-        self._costs = (means * means / 2).tolist()
+        self._costs: list[float] = (means * means / 2).tolist()
         self._members = set(range(members))
 
     def __len__(self) -> int:

@@ -1,9 +1,9 @@
 """The part of the density that no few shapes explain: a Gaussian field of unknown strength.
 
-It is larger where the density is, and has variance at all scales. It takes up
-whatever the shapes miss, so the fit is consistent for any law and its intervals allow for
-detail that the data cannot resolve. In the basis built here both the noise and the field are
-diagonal, so integrating the field out only reweights coordinates.
+It is larger where the density is, and has variance at all scales. It takes up whatever the shapes
+miss, so the fit does not depend on their being right, and its intervals allow for detail that the
+data cannot resolve. In the basis built here both the noise and the field are diagonal, so
+integrating the field out only reweights coordinates.
 """
 
 from dataclasses import dataclass
