@@ -7,7 +7,8 @@ every engine and machine agrees on them.
 import decimal
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,8 +20,17 @@ from asyncsim.traffic import Fate
 _CHUNK = 1 << 15
 
 
-def _happens(coins: Coins, name: str, chance: float, messages: range) -> Mask:
-    threshold = int(chance * 2.0**64)
+def _threshold(chance: float | Fraction) -> int:
+    return min(int(chance * 2**64), 2**64 - 1)
+
+
+@lru_cache(maxsize=64)
+def _flip_within(flip: float, width: int) -> list[int]:
+    """Thresholds for a flip among a message's first 1, 2, ... `width` bits."""
+    return [_threshold(1 - (1 - Fraction(flip)) ** bits) for bits in range(1, width + 1)]
+
+
+def _happens(coins: Coins, name: str, threshold: int, messages: range) -> Mask:
     happened = np.empty(len(messages), bool)
     for start in range(0, len(messages), _CHUNK):  # in pieces that stay in the cache
         rows = slice(start, start + _CHUNK)
@@ -59,10 +69,10 @@ class Faults:
 
     def fates(self, coins: Coins, messages: range) -> Array | None:
         """Each message's `Fate`, or None if all must arrive."""
-        lost = _happens(coins, "drop", self.drop, messages) if self.drop else None
+        lost = _happens(coins, "drop", _threshold(self.drop), messages) if self.drop else None
         if not self.late_chance:
             return None if lost is None else lost.view(np.uint8)
-        late = _happens(coins, "delay", self.late_chance, messages)
+        late = _happens(coins, "delay", _threshold(self.late_chance), messages)
         if lost is None:
             return late * np.uint8(Fate.LATE)
         fates: Array = (late & ~lost) * np.uint8(Fate.LATE) + lost
@@ -73,9 +83,18 @@ class Faults:
         if not self.flip:
             return None
         masks = np.zeros(len(messages), np.min_scalar_type(2**width - 1))
-        for bit in range(width):
-            masks += masks
-            masks |= _happens(coins, f"flip {bit}", self.flip, messages)
+        # One word a message says whether any bit flips, and which is the first to. Only the few
+        # messages that are hit need a coin for each later bit.
+        within = _flip_within(self.flip, width)
+        (rows,) = _happens(coins, "flip", within[-1], messages).nonzero()
+        if len(rows):
+            hit = rows + messages.start
+            first = np.array(within[:-1], np.uint64).searchsorted(coins.words("flip", hit), "right")
+            found = (first == 0).astype(masks.dtype)
+            for bit in range(1, width):
+                again = (first < bit) & (coins.words(f"flip {bit}", hit) < within[0])
+                found += found + (again | (first == bit))
+            masks[rows] = found
         return masks if fates is None else masks * (fates == 0)
 
     def waits(self, coins: Coins, messages: range) -> Floats:

@@ -27,6 +27,13 @@ def test_rates_match_and_each_message_is_counted_once():
     assert near(flipped_bits, 3 * arrived, 0.1)
 
 
+@pytest.mark.parametrize("flip", [0.1, 0.5, 0.9])
+def test_bits_flip_independently(flip):
+    masks = sim.Faults(flip=flip).flips(Coins.from_seed(1, "faults"), range(N), 4, None)
+    for mask, count in enumerate(np.bincount(masks, minlength=16)):
+        assert near(count, N, flip ** mask.bit_count() * (1 - flip) ** (4 - mask.bit_count()))
+
+
 def test_the_transcript_keeps_sent_and_delivered_bits_apart():
     clean = scenario(scripted(ask_everyone), 999).run()
     run = scenario(scripted(ask_everyone), 999, faults=sim.Faults(drop=0.3, flip=0.2)).run()
