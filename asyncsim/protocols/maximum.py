@@ -33,12 +33,14 @@ class Largest:
     values: tuple[float, ...]
     players: tuple[int, ...]
     error: float
+    floor: float
     ceiling: float
-    """The top of the range, at which larger values were clipped."""
+    """The ends of the range, at which values beyond it were clipped."""
 
     def censored(self, below: float, above: float) -> Self:
-        """A copy with NaN for the values that stand for samples above the range."""
-        values = (math.nan if above and value >= self.ceiling else value for value in self.values)
+        """A copy with NaN for the values that stand for samples outside the range."""
+        low, high = self.floor if below else -math.inf, self.ceiling if above else math.inf
+        values = (value if low < value < high else math.nan for value in self.values)
         return dataclasses.replace(self, values=tuple(values))
 
 
@@ -113,7 +115,9 @@ class OneTurnMaximum(Protocol):
         values = interval.from_unit(levels * step)
         reaches = [np.abs(interval.from_unit((levels + by) * step) - values) for by in (-0.5, 0.5)]
         error = float(np.max(reaches, initial=0))
-        return Largest(tuple(values.tolist()), tuple(holders.tolist()), error, interval.high)
+        return Largest(
+            tuple(values.tolist()), tuple(holders.tolist()), error, interval.low, interval.high
+        )
 
     def _tries(self, bits: int) -> int:
         return 1

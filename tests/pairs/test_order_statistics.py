@@ -127,3 +127,13 @@ def test_a_top_of_more_than_the_players_is_short_and_says_so():
 def test_a_clipped_maximum_has_no_value():
     source = sim.Empirical(np.arange(100.0), range=(0, 90))
     assert math.isnan(run(Maximum(), source, 1000, 16).result.values[0])
+
+
+@pytest.mark.filterwarnings("ignore::asyncsim.errors.AsyncsimWarning")
+@pytest.mark.parametrize("log", [False, True])
+def test_no_value_that_the_range_clipped_passes_for_a_sample(log):
+    source = sim.Empirical([0.01, 3, 50], range=(0.1, 7.3), log=log)
+    largest = sim.Scenario(sim.protocol("maximum", top=60), source, 60, 33, seed=1).run().result
+    values = np.array(largest.values)
+    assert np.isnan(values[[0, -1]]).all()
+    assert np.unique(values[~np.isnan(values)]) == pytest.approx([3])
