@@ -141,6 +141,9 @@ def why_undefined(metric: Metric, result: Any, source: Source) -> str:
             f"{source.name} has atoms and no density, so no {metric.title}: use wasserstein, ks "
             "or a quantile's error such as q0.99"
         )
+    if isinstance(aim := getattr(result, "q", None), float):
+        other = "" if metric.level is None else f", or give it the option q={metric.level:g}"
+        return f"the protocol finds the {aim:g} quantile alone: use the metric q{aim:g}{other}"
     return (
         f"the {metric.title} is not defined for a result of type {type(result).__name__} on "
         f"{source.name}: name another metric (a number can be scored as a quantile, such as "

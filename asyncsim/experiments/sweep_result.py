@@ -49,9 +49,11 @@ class Sweep:
             known = as_metric(name)
         except InputError:
             known = Metric(name)
-        if name not in present and known.name not in present:
+        if name in columns and name != known.name:  # a user's own `mse` is not our l2
+            known = Metric(name)
+        if known.name not in present:
             raise InputError(f"the sweep has no values of {name!r}; it has: {', '.join(present)}")
-        return known if known.name in present else Metric(name)
+        return known
 
     def curves(
         self,
@@ -110,7 +112,7 @@ class Sweep:
                 *(curve.source, curve.label, curve.held),
                 " to ".join(dict.fromkeys(f"{curve.places[i]:,}" for i in (0, -1))),
                 f"{curve.points[-1].risk}",
-                "" if curve.slope is None else f"{curve.slope:.2f}",
+                "" if curve.slope is None else f"{curve.slope:z.2f}",
                 *["" if paper is None else f"{paper:.2f}"] * predicted,
             ]
             for curve, paper in zip(curves, papers, strict=True)

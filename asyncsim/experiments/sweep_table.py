@@ -9,12 +9,14 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from asyncsim.coins import derive_seed
 from asyncsim.errors import AsyncsimError, InputError
+from asyncsim.experiments.metrics import STANDARD_LOSSES
 from asyncsim.files import PathLike, check_outputs
 from asyncsim.text import printable
 
@@ -54,9 +56,15 @@ FIXED_COLUMNS = _BEFORE_LOSSES | _AFTER_LOSSES
 _ROW_KEY = ("cell", "sweep_seed", "repeat")
 _MAY_BE_EMPTY = ("label", "source", "faults", "ball", "warning")
 _FORMULA = tuple("=+-@'")
-_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?"?format"?([,;\t])"?label"?[,;\t]')
-_WHOLE_ROW = re.compile(rb'[,;\t]"?[0-9a-f]{64}"?\r?\Z')
+_LONGEST_HEADER = 2**16
+_WHOLE_ROW = re.compile(rb'c[0-9a-f]{16}"?[,;\t]"?[0-9a-f]{64}"?(?:[,;\t\r]|\Z)')
+_DECIMAL_COMMA = re.compile(rb"[;\t]\d+,\d+[;\t]")
 _SYNC_SECONDS = 1.0
+
+
+def row_seed(sweep_seed: int, cell: str, repeat: int) -> int:
+    """The seed of one run."""
+    return derive_seed(sweep_seed, cell, repeat)
 
 
 def read_rows(path: PathLike) -> "pl.DataFrame":
@@ -74,41 +82,41 @@ def loss_columns(rows: "pl.DataFrame") -> list[str]:
 
 
 class TableWriter:
-    """Appends rows, each in one write. `earlier` has the key and release of each found there."""
+    """Appends rows, each in one write. `earlier` has the key and release of each found there.
+
+    A table that another program saved keeps its separator, decimal mark and added columns.
+    """
 
     def __init__(self, file: BinaryIO, path: PathLike | None, losses: Sequence[str]) -> None:
         self._file, self._path = file, path or "the table"
-        self._columns = [*_BEFORE_LOSSES, *losses, *_AFTER_LOSSES]
         self._synced = time.monotonic()
-        header = _line(self._columns)
+        columns = [*_BEFORE_LOSSES, *losses, *_AFTER_LOSSES]
+        header = _line(columns, ",")
         start = file.read(len(header))
         file.seek(0)
         # Nothing, or no more than the start of a header whose writing was cut short.
         fresh = len(start) < len(header) and header.startswith(start)
         content = b"" if fresh else _finished(_contents(file, self._path))
         earlier = _parsed(content or header, self._path)
-        if content:
-            self._check_same_form(content, earlier)
+        if earlier.columns != columns:
+            theirs = loss_columns(earlier)
+            cause = (
+                "its columns were put in another order"
+                if sorted(theirs) == sorted(losses)
+                else f"its losses are {', '.join(theirs)}, and a table keeps its columns"
+            )
+            raise InputError(f"cannot add to {self._path}: {cause}; name another file")
+        self._separator, self._columns = _header(content or header, self._path)
+        self._decimal = "," if self._separator != "," and _DECIMAL_COMMA.search(content) else "."
         self.earlier = earlier.select(*_ROW_KEY, "release")
         self._end = file.seek(len(content))
         file.truncate(self._end)
         if not content.endswith(b"\n"):
             self._append(b"\n" if content else header)
 
-    def _check_same_form(self, content: bytes, earlier: "pl.DataFrame") -> None:
-        if _separator(content) != "," or earlier.columns != self._columns:
-            theirs = loss_columns(earlier)
-            same = theirs == [name for name in self._columns if name not in FIXED_COLUMNS]
-            cause = (
-                "it was saved with other separators or another order of columns"
-                if same
-                else f"its losses are {', '.join(theirs)}, and a table keeps its columns"
-            )
-            raise InputError(f"cannot add to {self._path}: {cause}; name another file")
-
     def add(self, row: Mapping[str, Any]) -> None:
         """Write a row, whole or not at all."""
-        self._append(_line([row[name] for name in self._columns]))
+        self._append(_line(map(row.get, self._columns), self._separator, self._decimal))
         if time.monotonic() - self._synced > _SYNC_SECONDS:
             self.sync()
 
@@ -171,11 +179,14 @@ def _lock(file: BinaryIO, path: PathLike) -> None:
         raise InputError(f"another sweep is writing {path}: wait, or name another file") from None
 
 
-def _line(values: Sequence[Any]) -> bytes:
+def _line(values: Iterable[Any], separator: str, decimal: str = ".") -> bytes:
+    def written(value: Any) -> Any:
+        if isinstance(value, float):
+            return str(value).replace(".", decimal)
+        return _as_text(value) if isinstance(value, str) else value
+
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(
-        _as_text(value) if isinstance(value, str) else value for value in values
-    )
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerow(map(written, values))
     return text.getvalue().encode()
 
 
@@ -186,20 +197,23 @@ def _as_text(text: str) -> str:
 
 
 def _contents(file: BinaryIO, path: PathLike) -> bytes:
-    if not _HEADER.match(file.read(32)):
-        raise InputError(f"{path} is not a sweep table: those begin with the columns format, label")
+    _header(file.read(_LONGEST_HEADER), path)  # before a large file of another kind is read
     file.seek(0)
     return file.read()
 
 
-def _separator(content: bytes) -> str:
-    match = _HEADER.match(content)
-    assert match is not None
-    return match[1].decode()
+def _header(content: bytes, path: PathLike) -> tuple[str, list[str]]:
+    """The separator, and the names of all columns."""
+    line = re.split(rb"[\r\n]", content[:_LONGEST_HEADER], maxsplit=1)[0]
+    for separator in ",;\t":
+        names = next(csv.reader([line.decode("utf-8-sig", "replace")], delimiter=separator), [])
+        if {"format", "label"} <= {*names}:
+            return separator, [name.removeprefix("'") for name in names]
+    raise InputError(f"{path} is not a sweep table: those begin with the columns format, label")
 
 
 def _finished(content: bytes) -> bytes:
-    """Without a last row that was cut short. A whole one ends with its digest."""
+    """Without a last row that was cut short. A whole one has its digest."""
     end = content.rfind(b"\n") + 1
     return content if not end or _WHOLE_ROW.search(content, end) else content[:end]
 
@@ -207,39 +221,61 @@ def _finished(content: bytes) -> bytes:
 def _parsed(content: bytes, path: PathLike) -> "pl.DataFrame":
     import polars as pl
 
+    separator, _ = _header(content, path)
     try:
-        text = pl.read_csv(content, separator=_separator(content), infer_schema=False)
+        text = pl.read_csv(content, separator=separator, infer_schema=False, encoding="utf8-lossy")
+        text = text.rename(lambda name: name.removeprefix("'"))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
-    text = text.rename(lambda name: name.removeprefix("'"))
     if "format" not in text.columns:
         raise InputError(f"{path} is damaged: its header has a stray quotation mark")
-    # Blank lines, and the headers of tables that were joined end to end.
-    is_row = ~text.select(pl.all_horizontal(pl.all().is_null())).to_series()
-    is_row &= text["format"].ne_missing("format")
-    text, lines = text.filter(is_row), is_row.arg_true() + 2
-    newest = text["format"].cast(pl.Int64, strict=False).max()
+    newest = _typed(text["format"]).max()
     if isinstance(newest, int) and newest > FORMAT:
         raise InputError(f"{path} has rows of format {newest}, which needs a later asyncsim")
     if missing := [name for name in FIXED_COLUMNS if name not in text.columns]:
         raise InputError(f"{path} is damaged: it lacks the columns {', '.join(missing)}")
-    columns = []
-    for cells in text:
-        kind = FIXED_COLUMNS.get(cells.name, float)
-        if kind is str:
-            column = cells.str.strip_prefix("'").fill_null("")
-        elif kind is int:
-            column = cells.cast(pl.Int64, strict=False)
-        else:
-            column = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        wrong = column.is_null() & cells.is_not_null()
-        if cells.name in FIXED_COLUMNS and cells.name not in _MAY_BE_EMPTY:
-            wrong |= cells.is_null()
+    # Any other column was added since, as pandas adds its index.
+    losses = text.columns[text.columns.index("seed") : text.columns.index("rounds")]
+    text = text.select(c for c in text.columns if c in (*FIXED_COLUMNS, *STANDARD_LOSSES, *losses))
+    # Blank lines, and the headers of tables that were joined end to end.
+    is_row = ~text.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    is_row &= text["format"].ne_missing("format")
+    text, lines = text.filter(is_row), is_row.arg_true() + 2
+
+    def refuse(cells: "pl.Series", wrong: "pl.Series") -> None:
         if (row := next(iter(wrong.arg_true()), None)) is not None:
             raise InputError(
                 f"{path} is damaged at line {lines[row]}: its {cells.name} is "
                 f"{cells[row] or ''!r}; delete that line and a sweep will run it again"
             )
-        columns.append(column)
+
+    rows = pl.DataFrame([_typed(cells) for cells in text])
+    for cells in text:
+        wrong = rows[cells.name].is_null() & cells.is_not_null()
+        if cells.name in FIXED_COLUMNS and cells.name not in _MAY_BE_EMPTY:
+            wrong |= cells.is_null()
+        refuse(cells, wrong)
+    # Spreadsheets save a long number as 1.6765E+14. A row's seed can be worked out again.
+    if (rounded := text["seed"].str.contains("[eE]")).any():
+        keys = rows.select("sweep_seed", "cell", "repeat").iter_rows()
+        seeds = pl.Series("seed", [row_seed(*key) for key in keys])
+        refuse(text["seed"], rounded & ((seeds - rows["seed"]).abs() > seeds / 100))
+        rows = rows.with_columns(seeds.zip_with(rounded, rows["seed"]))
     # A row that two joined tables both hold is still one run.
-    return pl.DataFrame(columns).unique(_ROW_KEY, keep="first", maintain_order=True)
+    return rows.unique(_ROW_KEY, keep="first", maintain_order=True)
+
+
+def _typed(cells: "pl.Series") -> "pl.Series":
+    """A column of text as its own type, null where a cell is not of that type."""
+    import polars as pl
+
+    kind = FIXED_COLUMNS.get(cells.name, float)
+    if kind is str:
+        return cells.str.strip_prefix("'").fill_null("")
+    # Every whole number of the table is at most 2^53, so a float holds it.
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if kind is float:
+        return numbers
+    return numbers.set((numbers != numbers.floor()).fill_null(False), None).cast(
+        pl.Int64, strict=False
+    )

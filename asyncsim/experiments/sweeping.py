@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import asyncsim
 from asyncsim import checks
-from asyncsim.coins import derive_seed
 from asyncsim.engines import Engine
 from asyncsim.errors import InputError
 from asyncsim.experiments.bench import Bench, Outcome, Task, check_run_count, warn_once
@@ -26,7 +25,13 @@ from asyncsim.experiments.identity import content_id
 from asyncsim.experiments.metrics import STANDARD_LOSSES, Loss, Metric, as_metric, as_metrics
 from asyncsim.experiments.supplies import Supply, as_supplies
 from asyncsim.experiments.sweep_result import Sweep
-from asyncsim.experiments.sweep_table import FIXED_COLUMNS, FORMAT, TableWriter, open_table
+from asyncsim.experiments.sweep_table import (
+    FIXED_COLUMNS,
+    FORMAT,
+    TableWriter,
+    open_table,
+    row_seed,
+)
 from asyncsim.faults import Faults
 from asyncsim.files import PathLike
 from asyncsim.schedulers import NonInteractive, name_of
@@ -184,7 +189,7 @@ def _missing(
             if release := held.get((cell.columns["cell"], seed, repeat)):
                 releases.add(release)
             else:
-                own_seed = derive_seed(seed, cell.columns["cell"], repeat)
+                own_seed = row_seed(seed, cell.columns["cell"], repeat)
                 tasks.append(cell.task._replace(repeat=repeat, seed=own_seed))
     return tasks, releases
 

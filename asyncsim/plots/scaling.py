@@ -119,7 +119,7 @@ def _under(axes: Any) -> Any:
 def _caption(curve: "Curve") -> str:
     text = f"{curve.label[:200]}, {curve.held}"
     if curve.slope is not None:
-        text += f": slope {curve.slope:.2f}"
+        text += f": slope {curve.slope:z.2f}"
     if curve.paper_slope is not None:
         text += f", paper {curve.paper_slope:.2f}"
     return plain(textwrap.fill(text, 84))

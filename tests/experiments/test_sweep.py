@@ -214,3 +214,50 @@ def test_bad_input_names_its_cause(cli, workplace, arguments, cause):
     outcome = cli(*arguments)
     assert outcome.status == 2
     assert cause in outcome.err
+
+
+def as_a_spreadsheet_saves(table, path):
+    table["seed"] = [f"{seed:.5E}".replace(".", ",") for seed in table["seed"]]
+    table["remark"] = "vérifié"
+    table.to_csv(path, sep=";", decimal=",", index=False, encoding="cp1252", errors="replace")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        pd.DataFrame.to_csv,
+        lambda table, path: table.astype({"players": float, "seed": float}).to_csv(path, sep="\t"),
+        lambda table, path: table.assign(seen=1).to_csv(path, index=False, lineterminator="\r\n"),
+        as_a_spreadsheet_saves,
+    ],
+)
+def test_a_table_that_another_program_saved_is_completed(workplace, save):
+    small()
+    save(pd.read_csv("t.csv"), "t.csv")
+    Path("t.csv").write_bytes(Path("t.csv").read_bytes().rstrip(b"\r\n"))
+    again, clean = small(repeats=3), small(repeats=3, out=None)
+    assert again.ran == 2
+    assert_frame_equal(*(found.rows.drop("seconds", "warning") for found in (again, clean)))
+    form = {"decimal": ","} if save is as_a_spreadsheet_saves else {}
+    table = pd.read_csv("t.csv", sep=None, engine="python", encoding="latin-1", **form)
+    assert table.l2.sum() == pytest.approx(clean.rows["l2"].sum())
+
+
+def test_a_rounded_sweep_seed_doubles_no_row(workplace):
+    small(seed=123_456_789_012_345)
+    table = pd.read_csv("t.csv").astype({"seed": float, "sweep_seed": float})
+    table.to_csv("t.csv", index=False, float_format="%.5E")
+    with pytest.raises(sim.InputError, match="damaged at line 2: its seed"):
+        small(seed=123_456_789_012_345)
+
+
+@pytest.mark.parametrize("name", ["mse", "median", "p99", "KS"])
+def test_a_users_loss_is_not_taken_for_ours_of_a_like_name(name):
+    found = small(metrics={name: lambda result, source: 42.0}, out=None)
+    assert found.curves()[0].points[0].risk.value == 42
+    assert found.curves(name)[0].points[0].risk.value == 42
+
+
+def test_a_quantile_protocol_aimed_elsewhere_says_how_to_aim_it():
+    with pytest.raises(sim.InputError, match=r"metric q0\.5, or give it the option q=0\.9"):
+        small("quantile-grid", metrics="q0.9", out=None)
