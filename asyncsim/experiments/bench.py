@@ -19,6 +19,7 @@ from asyncsim.faults import Faults
 from asyncsim.rules import Game
 from asyncsim.rules.world import World
 from asyncsim.scenario import Keep, Scenario
+from asyncsim.schedulers import NonInteractive
 from asyncsim.transcript.notes import Notes
 
 MAX_RUNS = 10**6
@@ -79,6 +80,23 @@ class Bench:
         scenario = self.scenario(task)
         with self._blamed(task):
             scenario.game(World(scenario.source, scenario.faults, 0), "digest", check=False)
+
+    def admitted(self, players: int, bits: int, seed: int) -> tuple[list[Entry], list[str]]:
+        """The entries that their schedulers do not refuse, and a notice for each of the others.
+
+        Only a run can tell: a protocol that names a strong model may well adapt to a weaker one.
+        """
+        kept, refusals = [], []
+        for index, entry in enumerate(self.entries):
+            try:
+                if entry.protocol.scheduler not in (NonInteractive(), entry.scheduler):
+                    self(Task(index, 0, players, bits, 0, seed))
+                kept.append(entry)
+            except ModelViolation as error:
+                if error.rule != "scheduler" or (not kept and entry is self.entries[-1]):
+                    raise
+                refusals.append(f"{entry.label} is left out: {error.detail}")
+        return kept, refusals
 
     def __call__(self, task: Task) -> Outcome:
         began, scenario = time.perf_counter(), self.scenario(task)

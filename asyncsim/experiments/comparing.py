@@ -12,7 +12,7 @@ from asyncsim import checks
 from asyncsim.arrays import Floats
 from asyncsim.coins import derive_seed
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError, ModelViolation
+from asyncsim.errors import InputError
 from asyncsim.experiments import entries as entering
 from asyncsim.experiments.bench import Bench, Outcome, Task, check_run_count, warn_once
 from asyncsim.experiments.crew import hire, split_engine
@@ -22,7 +22,6 @@ from asyncsim.experiments.metrics import Loss, Metric, as_metric, default_metric
 from asyncsim.experiments.supplies import as_supply
 from asyncsim.experiments.trials import as_seed
 from asyncsim.faults import Faults
-from asyncsim.schedulers import NonInteractive
 from asyncsim.sources import BoundedSource
 from asyncsim.text import aligned
 from asyncsim.transcript.header import as_json
@@ -153,13 +152,12 @@ def compare(
     supply = as_supply(source)
     example = supply.get(players, bits)
     measure = default_metric(example) if metric is None else as_metric(metric)
-    schedulers = entering.listed(schedulers)
     entries = entering.as_entries(protocols, options, schedulers, measure)
     single, cluster = split_engine(engine)
     bench = Bench(entries, [supply], [measure], frozenset([measure.name]), faults, single)
     notices = example.warnings(players)
-    if len(schedulers) > 1:
-        entries, refusals = _admitted(bench, players, bits, seed)
+    if schedulers is not None:
+        entries, refusals = bench.admitted(players, bits, seed)
         notices += refusals
     given = len(entries)
     standard = measure.own is None and isinstance(example, BoundedSource)
@@ -201,24 +199,6 @@ def compare(
     warn_once(notices)
     label = entries[base].label
     return Comparison(rows, label, measure, supply.name, players, bits, seed, seeds, tuple(notices))
-
-
-def _admitted(bench: Bench, players: int, bits: int, seed: int) -> tuple[list[Entry], list[str]]:
-    """The entries that their schedulers do not refuse, and a notice for each of the others.
-
-    Only a run can tell: a protocol that names a strong model may well adapt to a weaker one.
-    """
-    kept, refusals = [], []
-    for index, entry in enumerate(bench.entries):
-        try:
-            if entry.protocol.scheduler not in (NonInteractive(), entry.scheduler):
-                bench(Task(index, 0, players, bits, 0, seed))
-            kept.append(entry)
-        except ModelViolation as error:
-            if error.rule != "scheduler" or (not kept and entry is bench.entries[-1]):
-                raise
-            refusals.append(f"{entry.label} is left out: {error.detail}")
-    return kept, refusals
 
 
 def _standing(

@@ -10,9 +10,11 @@ from typing import Any, TypeAlias
 
 from asyncsim import checks, protocols
 from asyncsim.errors import InputError
+from asyncsim.estimates import Estimate
 from asyncsim.experiments.metrics import Metric
-from asyncsim.model import Protocol, Scheduler
+from asyncsim.model import Board, Protocol, Scheduler
 from asyncsim.protocols.histogram import Histogram
+from asyncsim.protocols.one_wave import warn_if_flipped
 from asyncsim.schedulers import name_of, scheduler_named
 from asyncsim.transcript.header import as_json
 
@@ -44,6 +46,13 @@ class EmpiricalDistribution(Histogram):
     bins: int | None = 2**16
     project: bool = False
 
+    async def referee(self, board: Board) -> Estimate:
+        # Not the histogram's own, which warns of bins with few samples: here those do no harm.
+        warn_if_flipped(board)
+        carrier = self._carrier(board.setting)
+        shares = carrier.read(await carrier.gather(board)).law
+        return Estimate(shares if shares.any() else [1.0], board.setting.interval)
+
 
 def listed(values: Any) -> list[Any]:
     """A collection's items; anything else, text too, as a list of one."""
@@ -73,6 +82,7 @@ def as_entries(
     if empty := [key for key, values in grid.items() if not values]:
         raise InputError(f"the option {empty[0]} has no values")
     entries: list[Entry] = []
+    schedulers = listed(schedulers)
     known: dict[str, None] = {}
     for label, contender in _labelled(contenders):
         named, *extras = contender if isinstance(contender, tuple) else (contender,)
@@ -82,7 +92,7 @@ def as_entries(
         keys = inspect.signature(kind).parameters
         known.update(dict.fromkeys(keys))
         mine = {key: values for key, values in grid.items() if key in keys and key not in fixed}
-        models = [own] if own else listed(schedulers)
+        models = [own] if own else schedulers
         for values, model in itertools.product(itertools.product(*mine.values()), models):
             chosen = dict(zip(mine, values, strict=True))
             protocol = _built(named, kind, {**fixed, **chosen}, metric)

@@ -32,6 +32,7 @@ class Candidate:
     bits: int
     name: str
     search: Search
+    unlimited: bool = False
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     started: int = 0
     scrutinised: bool = False
@@ -50,6 +51,11 @@ class Candidate:
         return least + (usual - least) * here / nearest
 
 
+def eligible(candidates: list[Candidate]) -> list[Candidate]:
+    """Those that may be recommended: beside others, one with no bit limit is only a yardstick."""
+    return [candidate for candidate in candidates if not candidate.unlimited] or candidates
+
+
 class Schedule:
     """Drives the candidates' searches on a crew, for at most about `seconds`."""
 
@@ -64,7 +70,7 @@ class Schedule:
     ) -> None:
         self._candidates, self._crew, self._target, self._seed = candidates, crew, target, seed
         self._seconds, self._end = seconds, time.monotonic() + seconds
-        self._progress = progress
+        self._progress, self._eligible = progress, eligible(candidates)
         self.runs = 0
         self.cut_short = False
 
@@ -95,20 +101,23 @@ class Schedule:
         if sum(self._share(c, _NEAR + _FRESH) for c in winners if not c.search.confirmation) < 1:
             self._confirm(winners)
         self._confirm(self._in_play())
-        self._scrutinise_the_best(self._in_play)
+        self._scrutinise_the_best(self._rivals)
         unlocated = [c for c in self._in_play() if not c.search.located]
         self._drive({c: c.search.locate() for c in unlocated}, self._end)
         rest = [c for c in self._in_play() if c.search.confirmation is None]
         self._drive({c: c.search.refine(_NEAR) for c in rest}, self._end)
-        confirmed = [c for c in everyone if c.search.confirmation]
+        confirmed = [c for c in self._eligible if c.search.confirmation]
         return min(confirmed, key=_standing, default=None)
 
     def _in_play(self, bits: int | None = None) -> list[Candidate]:
         return [c for c in self._candidates if c.in_play and bits in (None, c.bits)]
 
+    def _rivals(self) -> list[Candidate]:
+        return [c for c in self._eligible if c.in_play]
+
     def _favourites(self) -> list[Candidate]:
         """Each protocol at its most bits. First guesses are too noisy to prefer fewer."""
-        return list({c.entry: c for c in sorted(self._in_play(), key=lambda c: c.bits)}.values())
+        return list({c.entry: c for c in sorted(self._rivals(), key=lambda c: c.bits)}.values())
 
     def _share(self, candidate: Candidate, runs: float) -> float:
         """The share of the time left that so many of its runs would take."""

@@ -21,7 +21,7 @@ from asyncsim.experiments.entries import (
 )
 from asyncsim.experiments.metrics import Loss, Metric, as_metric
 from asyncsim.experiments.plan_floors import own_error, why_unreachable
-from asyncsim.experiments.plan_schedule import Candidate, Schedule
+from asyncsim.experiments.plan_schedule import Candidate, Schedule, eligible
 from asyncsim.experiments.plan_search import Search
 from asyncsim.experiments.supplies import as_supply
 from asyncsim.experiments.trials import as_seed
@@ -40,7 +40,7 @@ class Need:
     `status` is "confirmed", if the target `held` in 95% or more of the `runs` fresh runs;
     "unconfirmed", if time ran out before those; "unreachable", if the most players allowed were too
     few; or "out of time". The last two have no `players`. `error` is the median loss with `tried`
-    players, the nearest number to the answer that was run.
+    players, the nearest number to the answer that was run. An `unlimited` protocol ignores `bits`.
     """
 
     label: str
@@ -56,6 +56,7 @@ class Need:
     error: float | None = None
     rounds: int | None = None
     feedback_bits: int | None = None
+    unlimited: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,10 @@ class Plan:
         table = [header, *map(_line, self.rows), ""] if self.rows else []
         verdict = f"no recommendation: {self.reason}"
         if best := self.recommended:
+            each = f"{best.bits} bit{'s' * (best.bits > 1)} each"
             verdict = (
-                f"recommended: {best.players:,} players with {best.bits} "
-                f"bit{'s' * (best.bits > 1)} each, running {best.label}"
+                f"recommended: {best.players:,} players with "
+                f"{'no bit limit' if best.unlimited else each}, running {best.label}"
             )
         return aligned([goal, "", *table, verdict], "l")
 
@@ -149,10 +151,14 @@ def plan(
     check_run_count(100 * len(entries) * len(budgets))
     single, cluster = split_engine(engine)
     bench = Bench(entries, [supply], [measure], frozenset([measure.name]), faults, single)
+    notices: list[str] = []
+    if schedulers is not None:
+        entries, notices = bench.admitted(first, budgets[0], seed)
+        bench = dataclasses.replace(bench, entries=entries)
     # A loss that is an r-th power falls about r times as fast as a distance.
     exponent = 0.5 if measure.power is None else 0.35 * measure.power
     candidates = [
-        Candidate(index, width, entry.label, Search(most, exponent))
+        Candidate(index, width, entry.label, Search(most, exponent), entry.protocol.unlimited)
         for width in budgets
         for index, entry in enumerate(entries)
     ]
@@ -170,9 +176,9 @@ def plan(
         rows = {c: _need(c, entries[c.entry], target) for c in candidates}
         best = None if chosen is None else rows[chosen]
         runs, cut_short = schedule.runs, schedule.cut_short
-        reason = None if best else _why_none(list(rows.values()), most, seconds)
+        reason = None if best else _why_none([rows[c] for c in eligible(candidates)], most, seconds)
 
-    notices = example.warnings(best.players or 1 if best else 1)
+    notices += example.warnings(best.players or 1 if best else 1)
     data_error = own_error(example, measure, seed)
     if data_error is not None and target < data_error:
         notices.append(
@@ -194,9 +200,8 @@ def _need(candidate: Candidate, entry: Entry, target: float) -> Need:
     search, protocol = candidate.search, entry.protocol
     status = "unreachable" if search.beyond_reach else "out of time"
     scheduler = None if entry.scheduler is None else name_of(entry.scheduler)
-    need = Need(
-        entry.label, protocol.name, changed_options(protocol), scheduler, candidate.bits, status
-    )
+    about = entry.label, protocol.name, changed_options(protocol), scheduler, candidate.bits
+    need = Need(*about, status, unlimited=protocol.unlimited)
     if not candidate.outcomes:
         return need
     tried = min(candidate.outcomes, key=lambda players: abs(players - search.answer))
@@ -231,17 +236,13 @@ def _why_none(rows: list[Need], most: int, seconds: float) -> str:
 
 
 def _line(row: Need) -> list[str]:
+    bits = "no limit" if row.unlimited else str(row.bits)
     if row.tried is None:
-        return [row.label, str(row.bits), "", row.status, "", "", ""]
+        return [row.label, bits, "", row.status, "", "", ""]
     players = (
         f"{row.players:,}" if row.players else f"over {row.tried:,}" * (row.status == "unreachable")
     )
     return [
-        *(
-            row.label,
-            str(row.bits),
-            players,
-            f"{row.held} of {row.runs}" if row.runs else row.status,
-        ),
+        *(row.label, bits, players, f"{row.held} of {row.runs}" if row.runs else row.status),
         *(f"{row.error:.3g}", f"{row.rounds:,}", f"{row.feedback_bits:,}"),
     ]

@@ -156,3 +156,9 @@ def test_bad_input_names_its_cause(cli, own_file, arguments, cause):
 def test_l2_on_data_says_what_to_use():
     with pytest.raises(sim.InputError, match="use wasserstein"):
         sim.compare("histogram", sim.Empirical([1, 2, 5]), 100, 1, metric="l2", **SMALL)
+
+
+def test_the_empirical_baseline_is_not_called_noisy():
+    found = sim.compare("histogram", UNIFORM, 5000, 8, metric="wasserstein", **SMALL)
+    assert found.warnings == ()
+    assert found["no limit"].risk.value < 0.02

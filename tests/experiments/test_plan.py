@@ -157,3 +157,22 @@ def test_slow_candidates_keep_to_the_time_limit(own, monkeypatch, seconds_a_run)
 def test_bad_input_names_its_cause(changed, cause):
     with pytest.raises(sim.InputError, match=cause):
         sim.plan(**{"source": UNIFORM, "bits": 1, "metric": "ks", "target": 0.1} | changed)
+
+
+def test_a_protocol_that_the_scheduler_refuses_is_left_out():
+    rivals = {"protocols": ["quantile-search", "histogram"], "schedulers": "noninteractive"}
+    found = sim.plan(UNIFORM, 2, "median", 0.1, **QUICK | rivals)
+    assert [row.protocol for row in found.rows] == ["histogram"]
+    assert "quantile-search @ noninteractive is left out" in found.warnings[0]
+
+
+def test_a_protocol_with_no_bit_limit_is_only_a_yardstick():
+    rivals = QUICK | {"protocols": ["unconstrained-linear", "histogram"]}
+    found = sim.plan(UNIFORM, 1, "ks", 0.1, **rivals)
+    assert found.rows[0].players < found.recommended.players == found.rows[1].players
+    assert "no limit" in str(found)
+    few = sim.plan(UNIFORM, 1, "ks", 0.1, max_players=2 * found.rows[0].players, **rivals)
+    assert few.rows[0].status == "confirmed"
+    assert "unreachable" in few.reason
+    alone = sim.plan(UNIFORM, 1, "ks", 0.1, **QUICK | {"protocols": "unconstrained-linear"})
+    assert "players with no bit limit" in str(alone)
