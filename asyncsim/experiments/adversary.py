@@ -69,7 +69,7 @@ class _Candidate:
 
 
 def worst_case(
-    protocol: Protocol | str,
+    protocol: Protocol | type[Protocol] | str,
     ball: Ball,
     players: int,
     bits: int,

@@ -75,7 +75,7 @@ class _Round(NamedTuple):
 
 
 def assouad_game(
-    protocol: Protocol | str,
+    protocol: Protocol | type[Protocol] | str,
     family: Family | Ball,
     players: int,
     bits: int,

@@ -208,7 +208,7 @@ def _standing(
     return Standing(
         label=entry.label,
         protocol=entry.protocol.name,
-        options=entering.changed_options(entry.protocol),
+        options=entry.options,
         settings=runs[0].settings,
         scheduler=runs[0].scheduler,
         unlimited=entry.protocol.unlimited,

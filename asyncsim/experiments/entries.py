@@ -8,9 +8,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from asyncsim import checks, protocols
 from asyncsim.errors import InputError
 from asyncsim.estimates import Estimate
+from asyncsim.experiments.identity import content_id
 from asyncsim.experiments.metrics import Metric
 from asyncsim.model import Board, Protocol, Scheduler
 from asyncsim.protocols.histogram import Histogram
@@ -34,6 +37,18 @@ class Entry:
     label: str
     protocol: Protocol
     scheduler: Scheduler | None = None
+    given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The arguments that built it here, which a user's class may keep under other names."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that differ from the class's defaults, as JSON data."""
+        parameters = inspect.signature(type(self.protocol)).parameters
+        return {
+            key: value
+            for key, value in as_json({**self.given, **self.protocol.options()}).items()
+            if key in parameters and value != as_json(parameters[key].default)
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +93,11 @@ def as_entries(
 
     A built-in given by name gets the options that suit `metric`.
     """
-    grid = {key: listed(values) for key, values in (options or {}).items()}
+    # A numpy number would make another cell than the same number typed.
+    grid = {
+        key: [value.item() if isinstance(value, np.generic) else value for value in listed(values)]
+        for key, values in (options or {}).items()
+    }
     if empty := [key for key, values in grid.items() if not values]:
         raise InputError(f"the option {empty[0]} has no values")
     entries: list[Entry] = []
@@ -97,12 +116,13 @@ def as_entries(
             chosen = dict(zip(mine, values, strict=True))
             protocol = _built(named, kind, {**fixed, **chosen}, metric)
             scheduler = scheduler_named(model) if isinstance(model, str) else model
+            entry = Entry("", protocol, scheduler, {**fixed, **chosen})
             if label is None:
-                text = _label(protocol.name, changed_options(protocol) | as_json(chosen), scheduler)
+                text = _label(protocol.name, entry.options | as_json(chosen), scheduler)
             else:
                 varied = {key: value for key, value in chosen.items() if len(mine[key]) > 1}
                 text = _label(label, as_json(varied), scheduler if len(models) > 1 else None)
-            entries.append(Entry(text, protocol, scheduler))
+            entries.append(dataclasses.replace(entry, label=text))
     if not entries:
         raise InputError("give at least one protocol")
     if unknown := [key for key in grid if key not in known]:
@@ -135,16 +155,6 @@ def suited(name: str, metric: Metric | None) -> dict[str, Any]:
     return {"project": False} if name == HISTOGRAM else {}
 
 
-def changed_options(protocol: Protocol) -> dict[str, Any]:
-    """The options that differ from the class's defaults, as JSON data."""
-    parameters = inspect.signature(type(protocol)).parameters
-    return {
-        key: value
-        for key, value in as_json(protocol.options()).items()
-        if key in parameters and value != as_json(parameters[key].default)
-    }
-
-
 def _labelled(contenders: Any) -> list[tuple[str | None, Any]]:
     if isinstance(contenders, Mapping):
         return [(str(label), contender) for label, contender in contenders.items()]
@@ -173,6 +183,11 @@ def _built(
         return named
     parameters = inspect.signature(kind).parameters
     kept = {key: value for key, value in named.options().items() if key in parameters}
+    if content_id(protocols.build(kind, kept)) != content_id(named):
+        raise InputError(
+            f"this {kind.__name__} cannot be made again with other options, as its attributes are "
+            f"not its arguments: give ({kind.__name__}, {{its arguments}}) and not the object"
+        )
     return protocols.build(kind, kept | chosen)
 
 

@@ -16,7 +16,6 @@ from asyncsim.experiments.entries import (
     Entry,
     Schedulers,
     as_entries,
-    changed_options,
     whole_numbers,
 )
 from asyncsim.experiments.metrics import Loss, Metric, as_metric
@@ -200,7 +199,7 @@ def _need(candidate: Candidate, entry: Entry, target: float) -> Need:
     search, protocol = candidate.search, entry.protocol
     status = "unreachable" if search.beyond_reach else "out of time"
     scheduler = None if entry.scheduler is None else name_of(entry.scheduler)
-    about = entry.label, protocol.name, changed_options(protocol), scheduler, candidate.bits
+    about = entry.label, protocol.name, entry.options, scheduler, candidate.bits
     need = Need(*about, status, unlimited=protocol.unlimited)
     if not candidate.outcomes:
         return need

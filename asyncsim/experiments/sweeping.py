@@ -18,7 +18,6 @@ from asyncsim.experiments.entries import (
     Entry,
     Schedulers,
     as_entries,
-    changed_options,
     whole_numbers,
 )
 from asyncsim.experiments.identity import content_id
@@ -140,7 +139,7 @@ def _cells(bench: Bench, players: list[int], bits: list[int]) -> tuple[list[_Cel
                     "format": FORMAT,
                     "label": entry.label,
                     "protocol": entry.protocol.name,
-                    "options": _json(changed_options(entry.protocol)),
+                    "options": _json(entry.options),
                     "source": supply.name,
                     "players": count,
                     "bits": width,
@@ -162,8 +161,9 @@ def _protocol_id(entry: Entry, *conditions: object) -> str:
     protocol = entry.protocol
     scheduler = entry.scheduler or protocol.scheduler or NonInteractive()
     # Built-ins count by what a user would type, which a later release does not change.
-    typed = tuple((key, protocol.options()[key]) for key in sorted(changed_options(protocol)))
-    what = (protocol.name, typed) if _is_built_in(protocol) else protocol
+    what: object = protocol
+    if _is_built_in(protocol):
+        what = protocol.name, tuple((key, protocol.options()[key]) for key in sorted(entry.options))
     model = name_of(scheduler) if _is_built_in(scheduler) else scheduler
     return f"p{content_id(what, model, *conditions)}"
 

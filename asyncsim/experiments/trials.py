@@ -15,6 +15,7 @@ from asyncsim.limits import UNLIMITED_BITS
 from asyncsim.lower_bounds import WaveletDensity
 from asyncsim.lower_bounds.parameters import check_power
 from asyncsim.model import Protocol, Scheduler
+from asyncsim.protocols import build
 from asyncsim.protocols import protocol as built_in
 from asyncsim.scenario import Scenario
 
@@ -75,8 +76,10 @@ class Trials:
             warnings.warn(text, AsyncsimWarning, stacklevel=3)
 
 
-def as_protocol(protocol: Protocol | str) -> Protocol:
-    """A protocol, or the built-in one of that name."""
+def as_protocol(protocol: Protocol | type[Protocol] | str) -> Protocol:
+    """A protocol, its class with no option given, or the built-in one of that name."""
+    if isinstance(protocol, type):
+        return build(protocol, {})
     return built_in(protocol) if isinstance(protocol, str) else protocol
 
 

@@ -162,3 +162,26 @@ def test_the_empirical_baseline_is_not_called_noisy():
     found = sim.compare("histogram", UNIFORM, 5000, 8, metric="wasserstein", **SMALL)
     assert found.warnings == ()
     assert found["no limit"].risk.value < 0.02
+
+
+class Offset(sim.Protocol):
+    """Keeps one argument under another name."""
+
+    def __init__(self, by=0.0, scale=1.0):
+        self.offset, self.scale = by, scale
+
+    def speak(self, players):
+        return players.x > 0.5
+
+    async def referee(self, board):
+        return (await board.ask(board.everyone)).values.mean() * self.scale + self.offset
+
+
+def test_an_argument_kept_under_another_name_is_not_lost():
+    job = {"metric": "median", "options": {"scale": [0]}, "baselines": False, **SMALL}
+    (row,) = sim.compare((Offset, {"by": 0.2}), UNIFORM, 10, 1, **job).rows
+    assert row.options == {"by": 0.2, "scale": 0}
+    assert row.risk.value == pytest.approx(0.3)
+    with pytest.raises(sim.InputError, match="cannot be made again"):
+        sim.compare(Offset(by=0.2), UNIFORM, 10, 1, **job)
+    assert sim.compare(Offset(scale=3), UNIFORM, 10, 1, **job)[0].risk.value == 0.5

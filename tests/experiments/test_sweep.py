@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -261,3 +262,8 @@ def test_a_users_loss_is_not_taken_for_ours_of_a_like_name(name):
 def test_a_quantile_protocol_aimed_elsewhere_says_how_to_aim_it():
     with pytest.raises(sim.InputError, match=r"metric q0\.5, or give it the option q=0\.9"):
         small("quantile-grid", metrics="q0.9", out=None)
+
+
+def test_a_numpy_grid_is_the_same_grid(own):
+    assert small(own.Share, options={"shift": np.array([0.25, 0.5])}).ran == 8
+    assert small(own.Share, options={"shift": [0.25, 0.5]}).ran == 0

@@ -153,3 +153,9 @@ def test_clear_errors():
     games = [assouad_game("histogram", ROUGH, 1000, bits, repeats=2, seed=1) for bits in (1, 4)]
     with pytest.raises(sim.InputError, match="must share"):
         plot_games(games)
+
+
+def test_the_game_takes_a_class_as_compare_does():
+    job = Ball(1, wavelet="haar"), 10**4, 4
+    by_class = assouad_game(type(sim.protocol("histogram")), *job, repeats=2, seed=1)
+    assert by_class == assouad_game("histogram", *job, repeats=2, seed=1)
