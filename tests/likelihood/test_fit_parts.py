@@ -5,7 +5,9 @@ import pytest
 from scipy import stats
 
 from asyncsim.protocols.likelihood import grid
-from asyncsim.protocols.likelihood.evidence import Evidence
+from asyncsim.protocols.likelihood.detail import missed_detail
+from asyncsim.protocols.likelihood.evidence import Answers, Evidence
+from asyncsim.protocols.likelihood.opening import opening
 from asyncsim.protocols.likelihood.shapes import Kind, cell_masses
 from asyncsim.protocols.likelihood.sweep import SweptGram
 from asyncsim.protocols.likelihood.texture import diagonalise
@@ -82,3 +84,14 @@ def test_the_grid_closes_in_on_an_atom_and_then_stops(place):
     masses = np.histogram([place], edges)[0]
     assert np.diff(edges)[masses.argmax()] < 2e-8
     assert not grid.needs_zoom(edges, masses, 0.5)
+
+
+def test_noise_around_the_true_law_yields_no_detail():
+    questions, edges = opening(10**6, 3, "l2", False), np.linspace(0, 1, 513)
+    masses = np.diff(stats.beta(8, 8).cdf(edges))
+    chances = np.full((len(questions.colours), 8), 1 / 8)
+    chances[: questions.placed] = questions.shares(np.arange(questions.placed), edges) @ masses
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        answers = Answers(questions, random.multinomial(4000, chances).ravel())
+        assert not len(missed_detail([answers], 0, edges, masses, random))

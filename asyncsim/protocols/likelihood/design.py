@@ -73,10 +73,10 @@ def _targets(
     """For each row of `errors`, a vector whose squared length is the loss that it causes."""
     lengths = np.diff(setting.interval.from_unit(posterior.edges))
     lengths = np.maximum(lengths / lengths.sum(), 1e-15)
-    below: Floats = errors.cumsum(axis=1)
+    below = errors.cumsum(axis=1)
     spread = np.linalg.norm(below, axis=0) + 1e-12
     if loss == "l2":
-        targets: Floats = errors / np.sqrt(lengths)
+        targets = errors / np.sqrt(lengths)
     elif loss == "wasserstein":
         # E|error| is the square root of a variance, whose slope is 1 / spread.
         targets = below * np.sqrt(lengths / spread)
@@ -86,7 +86,7 @@ def _targets(
         cells = np.concatenate([row.searchsorted(quantiles) for row in drawn])
         hits = np.bincount(np.append(cells, np.maximum(cells - 1, 0)), minlength=len(lengths))
         targets = below * np.sqrt(hits) / spread
-    return targets
+    return np.asarray(targets, float)
 
 
 class _Doubt:

@@ -20,7 +20,7 @@ _MOST_STRIPES = 400_000
 _ITERATIONS = 16
 _RIDGE = 0.03
 _LOWEST_WAVE = 32
-_SURPRISE = 8.0
+_SURPRISE = 10.0
 """Noise passes for detail in about one window in exp(this)."""
 
 
@@ -112,7 +112,7 @@ def missed_detail(
     floor = np.minimum(1, cells / reader.sizes).repeat(reader.sizes) / 2
     root = asked / np.sqrt(asked * expected.clip(0) + floor)
     # In these units the noise is about as large in one place as in another.
-    unit = reader.backward(root * root).clip(1e-300) ** -0.5
+    unit: Floats = reader.backward(root * root).clip(1e-300) ** -0.5
 
     def gather(rows: Floats) -> Floats:
         return unit * reader.backward(root * rows)
@@ -141,7 +141,8 @@ def _denoise(both: Floats) -> Floats:
     spectra = dct(both, norm="ortho")
     octaves = np.log2(np.arange(cells) + 0.5)
     kept = np.zeros(cells)
-    for octave in range(_LOWEST_WAVE.bit_length() - 1, cells.bit_length()):
+    # The last two octaves hold mostly the sharp edges of stripes, which are far from normal noise.
+    for octave in range(_LOWEST_WAVE.bit_length() - 1, cells.bit_length() - 2):
         band = np.cos(np.pi / 2 * (octaves - octave).clip(-1, 1)) ** 2
         part, calm = idct(spectra * band, norm="ortho")
         # An octave that few questions measure has few independent values, wherever one looks.
