@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,8 @@ from asyncsim import protocols, sources
 from asyncsim.cli import parsing
 from asyncsim.errors import InputError
 from asyncsim.model import Protocol
+
+_sources: dict[str, bytes] = {}
 
 USER_MODULES: set[str] = set()
 """The names under which users' files have been run."""
@@ -28,16 +29,16 @@ def user_module(path: Path) -> ModuleType:
     """A Python file that the user named, run once."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    module_name = f"{path.stem}_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]}"
-    if module_name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(module_name, path)
-        assert spec is not None
-        assert spec.loader is not None
-        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-        USER_MODULES.add(module_name)
-        sys.path.append(str(path.resolve().parent))  # for the modules beside it
+    path, source = path.resolve(), path.read_bytes()
+    module_name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if _sources.get(module_name) != source:
+        module = sys.modules[module_name] = ModuleType(module_name)
+        module.__file__ = str(path)
+        sys.path.append(str(path.parent))  # for the modules beside it
+        # Not an import, whose cached bytecode misses an edit of the same size within one second.
         with contextlib.redirect_stdout(sys.stderr):
-            spec.loader.exec_module(module)
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        _sources[module_name] = source
     return sys.modules[module_name]
 
 

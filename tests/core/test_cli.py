@@ -100,6 +100,15 @@ def test_bad_usage_exits_with_2_and_names_the_cause(cli, workplace, arguments, c
     assert cause in outcome.err
 
 
+def test_an_edited_protocol_file_is_never_run_stale(cli, workplace):
+    file = workplace / "own.py"
+    for cut in (0.5, 0.6):
+        file.write_text(OWN.replace("float = 0.5", f"float = {cut}"))
+        os.utime(file, (1e9, 1e9))
+        outcome = cli("run", "--protocol", "own.py:Above", "--density", "uniform", *SMALL, "--json")
+        assert outcome.json["settings"] == {"cut": cut}
+
+
 def test_an_output_never_replaces_an_input(cli, workplace):
     (workplace / "data.csv").write_text("x\n1\n2\n3\n")
     os.link("data.csv", "alias")
