@@ -6,8 +6,10 @@ typed into a notebook has an identity too. Installed libraries count by name alo
 
 import dis
 import functools
+import gc
 import hashlib
 import importlib.util
+import itertools
 import sys
 import types
 from collections.abc import Iterator
@@ -21,6 +23,7 @@ from asyncsim.engines.shipping import is_installed
 from asyncsim.sources import Source
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_GLOBAL, _ATTRIBUTE = ("LOAD_GLOBAL", "LOAD_NAME"), ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def content_id(*things: object) -> str:
@@ -41,6 +44,7 @@ class _Walker:
         self.digest = hashlib.sha256()
         self._own = own_packages
         self._seen: dict[int, tuple[int, object]] = {}
+        self._read: set[str] = set()
 
     def add(self, thing: Any) -> None:
         if isinstance(thing, _PLAIN):
@@ -64,12 +68,13 @@ class _Walker:
         self.digest.update(f"{len(text)}:{text}".encode(errors="backslashreplace"))
 
     def _parts(self, thing: Any) -> Iterator[object]:
-        if isinstance(thing, list | dict):
-            yield from thing.items() if isinstance(thing, dict) else thing
+        if type(thing) in (list, dict, types.MappingProxyType):
+            yield from thing if isinstance(thing, list) else thing.items()
         elif isinstance(thing, Source):
             yield thing.fingerprint()
         elif isinstance(thing, types.ModuleType):
             yield thing.__name__
+            yield from self._whole_module(thing.__name__)
         elif isinstance(thing, types.CodeType):
             yield thing.co_code, thing.co_exceptiontable, thing.co_names, thing.co_consts
         elif isinstance(thing, type):
@@ -80,7 +85,10 @@ class _Walker:
             yield thing.fget
         elif isinstance(thing, functools.cached_property):
             yield thing.func
-        elif wrapped := _wrapped(thing):
+        elif isinstance(thing, np.ufunc):  # `frompyfunc` keeps its function out of sight
+            yield thing.__name__
+            yield from (f for f in gc.get_referents(thing) if isinstance(f, types.FunctionType))
+        elif (wrapped := _wrapped(thing)) and not self._is_own_class(type(thing)):
             yield wrapped
         else:
             yield type(thing)
@@ -92,9 +100,12 @@ class _Walker:
             return True
         return package not in sys.stdlib_module_names and not (file and is_installed(file))
 
+    def _is_own_class(self, kind: type) -> bool:
+        return self._is_own(kind, getattr(sys.modules.get(kind.__module__), "__file__", None))
+
     def _class(self, kind: type) -> Iterator[object]:
         yield kind.__name__
-        if self._is_own(kind, getattr(sys.modules.get(kind.__module__), "__file__", None)):
+        if self._is_own_class(kind):
             yield kind.__bases__
             for name, member in sorted(vars(kind).items()):
                 bookkeeping = name.startswith(("__", "_abc_")) and name.endswith(("__", "_impl"))
@@ -104,31 +115,72 @@ class _Walker:
     def _function(self, function: types.FunctionType) -> Iterator[object]:
         yield function.__name__
         file = function.__code__.co_filename
-        if not self._is_own(function, None if file.startswith("<") else file):
-            return
-        yield function.__code__, function.__defaults__, function.__kwdefaults__
-        steps = list(_instructions(function.__code__))
-        reached = []
-        for cell in function.__closure__ or ():
+        own = self._is_own(function, None if file.startswith("<") else file)
+        if own or _wrapped(function):  # a library's decorator may hold the user's function
+            # Private attributes are decorators' caches, which change as it runs.
+            yield _wrapped(function), [item for item in vars(function).items() if item[0][0] != "_"]
+        if own:
+            yield function.__code__, function.__defaults__, function.__kwdefaults__
+            steps = list(_instructions(function.__code__))
+            yield from self._reached(function, steps)
+            yield from self._imported(steps, function.__globals__.get("__package__"))
+
+    def _reached(
+        self, function: types.FunctionType, steps: list[dis.Instruction]
+    ) -> Iterator[object]:
+        """The outer values that it names. Of a module, only the members that follow a dot."""
+        closure = {}
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             with suppress(ValueError):  # not assigned yet
-                reached.append(cell.cell_contents)
-        names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-        reached += [
-            function.__globals__[name]
-            for name in names
-            if name in function.__globals__ and not name.startswith("__")
-        ]
-        yield from reached
-        attributes = sorted({s.argval for s in steps if s.opname in ("LOAD_ATTR", "LOAD_METHOD")})
-        for module in reached:  # which grows, to follow package.module.function
-            home = isinstance(module, types.ModuleType) and getattr(module, "__file__", None)
-            if home and self._is_own(module, home):
-                members = [vars(module)[name] for name in attributes if name in vars(module)]
-                yield from members
-                reached += [m for m in members if not any(m is other for other in reached)]
-        for step in steps:
+                closure[name] = cell.cell_contents
+        for place, step in enumerate(steps):
+            outer = function.__globals__ if step.opname in _GLOBAL else closure
+            loads = step.opname in (*_GLOBAL, "LOAD_DEREF", "LOAD_CLASSDEREF")
+            if not loads or step.argval not in outer or step.argval.startswith("__"):
+                continue
+            value, following = (
+                outer[step.argval],
+                map(steps.__getitem__, itertools.count(place + 1)),
+            )
+            while isinstance(value, types.ModuleType):
+                dot, home = next(following), getattr(value, "__file__", None)
+                if not self._is_own(value, home):
+                    value = value.__name__
+                elif dot.opname in _ATTRIBUTE and dot.argval in vars(value):
+                    value = vars(value)[dot.argval]
+                else:
+                    break
+            yield value
+
+    def _imported(self, steps: list[dis.Instruction], package: str | None) -> Iterator[object]:
+        """The user's modules that the steps import as they run, and that may not be loaded yet."""
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
-                yield _text_of_module(step.argval)
+                with suppress(ImportError):
+                    name = importlib.util.resolve_name("." * level.argval + step.argval, package)
+                    for member in members.argval or [""]:
+                        yield from self._whole_module(f"{name}.{member}".rstrip("."))
+
+    def _whole_module(self, name: str) -> Iterator[object]:
+        """The code of a user's module, of the packages that hold it and of what they import."""
+        for part in itertools.accumulate(name.split("."), "{}.{}".format):
+            try:
+                spec = importlib.util.find_spec(part)
+                if spec is None or (spec.origin and not spec.has_location):
+                    return
+                if spec.origin and part not in self._read:
+                    if is_installed(spec.origin) and part.partition(".")[0] not in self._own:
+                        return
+                    self._read.add(part)
+                    code = compile(Path(spec.origin).read_bytes(), part, "exec")
+                    yield code
+                    yield from self._imported(list(_instructions(code)), spec.parent)
+            except (ImportError, ValueError, OSError, SyntaxError):
+                return
+            if spec.submodule_search_locations is None:
+                return
 
 
 def _package(thing: object) -> str:
@@ -143,19 +195,10 @@ def _wrapped(thing: object) -> object:
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _instructions(constant)
-
-
-def _text_of_module(name: str) -> bytes:
-    """A user's module that a function imports when called, and that may not be loaded yet."""
-    with suppress(ImportError, ValueError, OSError):
-        spec = importlib.util.find_spec(name)
-        if spec and spec.has_location and spec.origin and not is_installed(spec.origin):
-            return Path(spec.origin).read_bytes()
-    return b""
 
 
 def _state(thing: object) -> object:
@@ -171,6 +214,7 @@ def _state(thing: object) -> object:
         state = tuple(
             (name, value)
             for name, value in state.items()
-            if not isinstance(getattr(type(thing), str(name), None), functools.cached_property)
+            if name != "__module__"
+            and not isinstance(getattr(type(thing), str(name), None), functools.cached_property)
         )
     return arguments, state, tuple(items or ()), tuple(pairs or ())

@@ -101,11 +101,11 @@ class TableWriter:
         if earlier.columns != columns:
             theirs = loss_columns(earlier)
             cause = (
-                "its columns were put in another order"
+                "its columns were put in another order; name another file"
                 if sorted(theirs) == sorted(losses)
-                else f"its losses are {', '.join(theirs)}, and a table keeps its columns"
+                else f"its losses are {', '.join(theirs)}; ask for just those, or name another file"
             )
-            raise InputError(f"cannot add to {self._path}: {cause}; name another file")
+            raise InputError(f"cannot add to {self._path}: {cause}")
         self._separator, self._columns = _header(content or header, self._path)
         self._decimal = "," if self._separator != "," and _DECIMAL_COMMA.search(content) else "."
         self.earlier = earlier.select(*_ROW_KEY, "release")

@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 import types
@@ -87,3 +88,67 @@ def test_a_module_imported_inside_a_function_counts(workplace, monkeypatch):
         monkeypatch.delitem(sys.path_importer_cache, str(workplace), raising=False)
         found.add(content_id(loss))
     assert len(found) == 2
+
+
+ROUTES = {
+    "late member": ("def loss():\n from pk import sub", {"pk/sub.py": "A = VALUE"}),
+    "late relative": (
+        "from pk import loss",
+        {"pk/__init__.py": "def loss():\n from . import sub", "pk/sub.py": "A = VALUE"},
+    ),
+    "late, twice removed": (
+        "def loss():\n import one",
+        {"one.py": "from two import A", "two.py": "import one\nA = VALUE"},
+    ),
+    "bare module": ("import one\nloss = lambda: getattr(one, 'A')", {"one.py": "A = VALUE"}),
+    "dotted": ("import pk.sub\nloss = lambda: pk.sub.A", {"pk/sub.py": "A = VALUE"}),
+    "library's decorator": (
+        "from one import f\nloss = lambda: f",
+        {"one.py": "import contextlib\n@contextlib.contextmanager\ndef f(): yield VALUE"},
+    ),
+    "own decorator": (
+        "class D:\n def __init__(self, f): functools.update_wrapper(self, f)\n"
+        " def __call__(self): return VALUE\nf = D(abs)\nloss = lambda: f",
+        {},
+    ),
+    "ufunc": ("f = np.frompyfunc(lambda x: VALUE, 1, 1)\nloss = lambda: f", {}),
+    "factory": ("f = collections.defaultdict(lambda: VALUE)\nloss = lambda: f", {}),
+    "attribute": ("loss = lambda: loss.a\nloss.a = types.MappingProxyType({0: VALUE})", {}),
+    "class body": ("A = VALUE\ndef loss():\n class C: a = A", {}),
+    "closure": ("loss = (lambda a: lambda: [a for _ in ()])(VALUE)", {}),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_edit_counts_however_it_is_reached(workplace, monkeypatch, route):
+    script, files = ROUTES[route]
+    found = []
+    for place, value in enumerate("112"):
+        for name, text in files.items():
+            (path := workplace / str(place) / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text.replace("VALUE", value))
+        monkeypatch.syspath_prepend(workplace / str(place))
+        names = {"__name__": "mine"}
+        exec(
+            f"import collections, functools, types, numpy as np\n{script}".replace("VALUE", value),
+            names,
+        )
+        found.append(content_id(names["loss"]))
+        for name in ("pk", "pk.sub", "one", "two"):
+            sys.modules.pop(name, None)
+    assert found[0] == found[1] != found[2]
+
+
+def test_running_cached_code_does_not_change_it():
+    @functools.singledispatch
+    def kind(value):
+        return 0
+
+    square = functools.cache(lambda value: value**2)
+
+    def loss():
+        return kind(1.0) + square(2)
+
+    before = content_id(loss)
+    loss()
+    assert content_id(loss) == before
