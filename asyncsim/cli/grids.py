@@ -153,6 +153,11 @@ def counts(name: str, texts: list[str]) -> list[int]:
     for text in texts:
         if re.search(r",0\d\d\b", text):
             raise InputError(f"commas separate the values of {name}: write 1e6, not {text!r}")
+        if re.fullmatch(r"\d{1,2},\d{3}", text):
+            raise InputError(
+                f"{name} {text} could be one number or two: leave out the comma for one, or give "
+                f"{name} once for each"
+            )
     return [number for text in texts for number in parsing.counts(text)]
 
 

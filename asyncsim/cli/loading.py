@@ -13,10 +13,8 @@ from asyncsim.cli import parsing
 from asyncsim.errors import InputError
 from asyncsim.model import Protocol
 
-_sources: dict[str, bytes] = {}
-
-USER_MODULES: set[str] = set()
-"""The names under which users' files have been run."""
+USER_MODULES: dict[str, bytes] = {}
+"""The source of each module that `user_module` has run, by its name."""
 
 
 def protocol_file(name: str) -> Path | None:
@@ -31,14 +29,14 @@ def user_module(path: Path) -> ModuleType:
         raise InputError(f"there is no file {path}")
     path, source = path.resolve(), path.read_bytes()
     module_name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    if _sources.get(module_name) != source:
+    if USER_MODULES.get(module_name) != source:
         module = sys.modules[module_name] = ModuleType(module_name)
-        module.__file__ = str(path)
+        module.__file__, USER_MODULES[module_name] = str(path), b""
         sys.path.append(str(path.parent))  # for the modules beside it
         # Not an import, whose cached bytecode misses an edit of the same size within one second.
         with contextlib.redirect_stdout(sys.stderr):
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-        _sources[module_name] = source
+        USER_MODULES[module_name] = source
     return sys.modules[module_name]
 
 

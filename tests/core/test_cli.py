@@ -109,6 +109,12 @@ def test_an_edited_protocol_file_is_never_run_stale(cli, workplace):
         assert outcome.json["settings"] == {"cut": cut}
 
 
+def test_a_count_that_could_be_a_list_is_not_guessed(cli, workplace):
+    sweep = ("sweep", "--protocol", "histogram", "--density", "claw", "--bits", 1, "--out", "s.csv")
+    outcome = cli(*sweep, "--players", "12,500")
+    assert (outcome.status, "one number or two" in outcome.err) == (2, True)
+
+
 def test_an_output_never_replaces_an_input(cli, workplace):
     (workplace / "data.csv").write_text("x\n1\n2\n3\n")
     os.link("data.csv", "alias")
