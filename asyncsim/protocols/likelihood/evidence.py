@@ -51,11 +51,12 @@ def weigh(waves: Sequence[Answers], flip: float, edges: Floats, masses: Floats) 
     blocks = [block for wave in waves for block in _rows(wave, flip, edges)]
     if not blocks:
         return Evidence(np.zeros((len(masses), len(masses))), np.zeros(len(masses)))
-    shares, counts, asked = (np.concatenate(part) for part in zip(*blocks, strict=True))
+    shares, counts, asked, colours = (np.concatenate(part) for part in zip(*blocks, strict=True))
     seen = counts / asked
     expected = shares @ masses
-    # Without a floor, an answer that the fit thinks impossible would have infinite weight.
-    variance = (expected + 0.5 / asked) / asked + 1 / _MOST_INFORMATION
+    # Without a floor, an answer that the fit thinks impossible would have infinite weight. It
+    # is half a count, or less where so many halves would outweigh the real counts.
+    variance = (expected + np.minimum(0.5 / asked, 0.3 / colours)) / asked + 1 / _MOST_INFORMATION
     # An answer is less predictable if its edges cut through cells that hold atoms.
     cut = (shares - shares * shares) @ (masses * masses)
     options = variance + _LUMPINESS[:, None] * np.maximum(cut, 0)
@@ -66,8 +67,8 @@ def weigh(waves: Sequence[Answers], flip: float, edges: Floats, masses: Floats) 
     return Evidence(upper + np.triu(upper, 1).T, (seen * root) @ shares)
 
 
-def _rows(wave: Answers, flip: float, edges: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each possible answer: its chance from each cell, its count, and its question's count."""
+def _rows(wave: Answers, flip: float, edges: Floats) -> Iterator[tuple[Floats, ...]]:
+    """Each answer's chance from each cell and count; its question's count and number of answers."""
     questions = wave.questions
     asked = np.add.reduceat(wave.counts, questions.starts[:-1]).astype(float)
     asked[questions.placed :] = 0
@@ -76,10 +77,16 @@ def _rows(wave: Answers, flip: float, edges: Floats) -> Iterator[tuple[Floats, F
         counts = wave.counts[questions.starts[chosen, None] + np.arange(colours)].astype(float)
         if isinstance(questions, Stripes) and colours > len(edges) and flip == 0:
             shares, merged = _ruler_rows(counts[0], edges)
-            yield shares, merged, np.full(len(merged), asked[chosen[0]])
+            counts = merged[None]
         else:
             shares = through_channel(questions.shares(chosen, edges), flip)
-            yield shares.reshape(-1, len(edges) - 1), counts.ravel(), asked[chosen].repeat(colours)
+        answers = counts.shape[1]
+        yield (
+            shares.reshape(counts.size, -1),
+            counts.ravel(),
+            asked[chosen].repeat(answers),
+            np.full(counts.size, float(answers)),
+        )
 
 
 def _ruler_rows(counts: Floats, edges: Floats) -> tuple[Floats, Floats]:

@@ -20,6 +20,8 @@ _NOISY_RULER_BITS = 11
 _FINEST_OCTAVE = 22
 _FINE_SHARE = 0.03
 _MOST_ANSWERS = 4096
+_MOST_PLAYERS = 10**9
+"""More would call for finer stripes than so few questions can cover without gaps."""
 _TURNS = (65, 124, 245, 497, 996)
 """With the hashes added, each is a prime: no short pattern in players' ids can line up with it."""
 _GOLDEN = 0.6180339887498949
@@ -32,7 +34,7 @@ def opening(players: int, bits: int, loss: str, noisy: bool) -> Stripes:
     colours = 1 << min(bits, _STRIPE_BITS)
     # Past a few bits, most players just read their sample off a ruler.
     marks = 1 << min(bits, _NOISY_RULER_BITS if noisy else _RULER_BITS)
-    budget = (players * marks).bit_length()
+    budget = (min(players, _MOST_PLAYERS) * marks).bit_length()
     wanted = min((64 << budget // 4) // min(colours, 8), _MOST_ANSWERS // colours)
     turns = min(_TURNS, key=lambda count: abs(count - wanted))
     # Neighbouring players get very different widths, so any stretch of players covers them all.
