@@ -87,10 +87,14 @@ print(sim.sweep("histogram", sim.Tabulated([1, 2]), 5000, 1, out="t.csv", repeat
 """)
     command = [sys.executable, "unguarded.py"]
     with subprocess.Popen(command, env=os.environ | {"PAUSE": "0.05"}) as first:
+
+        def workers():  # libraries start short-lived children of their own
+            children = psutil.Process(first.pid).children()
+            return [child for child in children if f",{child.pid}.0," in Path("t.csv").read_text()]
+
         try:
-            until(lambda: psutil.Process(first.pid).children())
-            (worker,) = psutil.Process(first.pid).children()
-            until(lambda: f",{worker.pid}.0," in Path("t.csv").read_text())
+            until(lambda: Path("t.csv").exists() and workers())
+            (worker,) = workers()
         finally:
             first.kill()
     until(lambda: not psutil.pid_exists(worker.pid) or is_dead(worker))
