@@ -5,8 +5,12 @@ Scores are kept in --out, so a second run resumes. Delete that folder after chan
 
 import argparse
 import os
+import time
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
+from unittest import mock
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -14,7 +18,9 @@ import numpy as np
 from accuracy_trials import OURS, Scores, Trial
 from accuracy_yardstick import COLUMNS, FAMILIES
 
+import asyncsim as sim
 from asyncsim.plots.figure import new_figure, save_figure
+from asyncsim.protocols.likelihood import protocols as fitted
 from asyncsim.sources.densities import DENSITIES
 
 SEEDS = 20
@@ -120,7 +126,9 @@ def unseen(scores, out):
             oracles = [Trial("oracle", trial.source, *size) for trial in ours]
             scores.ensure(ours + oracles)
             gains = scores.values(oracles) / scores.values(ours)
-            row.append(f"{geometric_mean(gains):.2g} ({gains.min():.2g} to {gains.max():.2g})")
+            row.append(
+                f"{figure(geometric_mean(gains))} ({figure(gains.min())} to {figure(gains.max())})"
+            )
         rows.append(row)
     table(["family", *(f"`{p}`, {size} size" for size in ("first", "second") for p in OURS)], rows)
 
@@ -168,7 +176,7 @@ def scaling(scores, out):
 def kernel(scores, out):
     """With 16 bits, the gain over a cross-validated kernel estimate on the raw samples."""
     sources, rows = (*DENSITIES, *(f"{family}:{UNSEEN[0]}" for family in FAMILIES)), []
-    for players in (10**3, 10**5):
+    for players in (10**3, 10**5, 10**8):
         pairs = [
             [repeats(p, s, (players, 16), 4) for p in ("kernel", "likelihood")] for s in sources
         ]
@@ -191,7 +199,32 @@ def hard(scores, out):
     table(["family", "size", "oracle", *names], rows)
 
 
-PARTS = {part.__name__: part for part in (densities, columns, unseen, scaling, kernel, hard)}
+def cost(scores, out):
+    """CPU time on `bumps`, whose many shapes make the slowest fits: the referee's, and the rest."""
+    rows = []
+    for name, bits in product(("single-level", *OURS), (1, 3, 8, 16)):
+        players = 10**8
+        scenario = sim.Scenario(sim.protocol(name), sim.density("bumps"), players, bits, seed=1)
+        with mock.patch.object(
+            fitted, "_one_thread", partial(_timed, fitted._one_thread, spent := [])
+        ):
+            began = time.process_time()
+            scenario.run("batch", keep="digest")
+            rest = time.process_time() - began - sum(spent)
+        fits = [f"{max(spent):.2f}", f"{sum(spent):.2f}"] if spent else ["", ""]
+        rows.append([f"`{name}`", str(bits), f"{rest / players * 1e9:.0f}", *fits])
+    table(["protocol", "ℓ", "ns a player", "longest fit, s", "all fits, s"], rows)
+
+
+@contextmanager
+def _timed(context, spent):
+    began = time.process_time()
+    with context():
+        yield
+    spent.append(time.process_time() - began)
+
+
+PARTS = {part.__name__: part for part in (densities, columns, unseen, scaling, kernel, hard, cost)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

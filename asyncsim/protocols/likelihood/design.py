@@ -4,6 +4,9 @@ The posterior is taken as Gaussian, spanned by its draws. To first order, the wo
 is the variance between its colours of a vector attached to each cell, so the best question is a
 weighted k-means clustering of the cells. Questions are added one at a time, each allowing for what
 the earlier ones will reveal: a greedy A-optimal design.
+
+For Wasserstein loss such questions trust the fit's few shapes too far, and on real data they do
+worse than stripes. There the stripes are kept, and the axis is stretched instead.
 """
 
 from collections.abc import Sequence
@@ -42,12 +45,15 @@ def design(
     else:
         edges = posterior.edges
         rota = random.permutation(_QUESTIONS[setting.bits - 1])
-        doubt = _Doubt(posterior, setting, loss, quantiles, players / len(rota))
-        blind = _stripes(len(edges) - 1, colours, round(_BLIND_SHARE * len(rota)), random)
-        paint = np.zeros((len(rota), len(edges) - 1), np.int64)
-        for number, question in enumerate(paint):
-            question[:] = blind[number] if number < len(blind) else doubt.best_question(random)
-            doubt.allow_for(question)
+        if loss == "wasserstein":
+            paint = _stretched(posterior, setting, len(rota), random)
+        else:
+            doubt = _Doubt(posterior, setting, quantiles, players / len(rota))
+            blind = _stripes(len(edges) - 1, colours, round(_BLIND_SHARE * len(rota)), random)
+            paint = np.zeros((len(rota), len(edges) - 1), np.int64)
+            for number, question in enumerate(paint):
+                question[:] = blind[number] if number < len(blind) else doubt.best_question(random)
+                doubt.allow_for(question)
     return Paintings(*with_hashes(rota, np.full(len(paint), colours)), edges, paint)
 
 
@@ -56,6 +62,24 @@ def _stripes(cells: int, colours: int, count: int, random: np.random.Generator) 
     widths = np.geomspace(1, cells / (colours - 1), count)[:, None]
     positions = np.arange(cells) / widths + random.random((count, 1)) * colours
     return positions.astype(np.int64) % colours
+
+
+def _stretched(
+    posterior: Posterior, setting: Setting, count: int, random: np.random.Generator
+) -> Ints:
+    """Stripes, mostly wide, on an axis stretched where the distribution function is in doubt."""
+    colours = 1 << setting.bits
+    below = (posterior.draws - posterior.masses).cumsum(axis=1).std(axis=0)
+    spread = np.minimum(below, np.append(below[0], below[:-1]))
+    lengths = np.diff(setting.interval.from_unit(posterior.edges)) * (spread + 1e-12)
+    lengths = 0.85 * lengths / lengths.sum() + 0.15 / len(lengths)
+    places = lengths.cumsum() - lengths / 2
+    ranks = (np.arange(count)[:, None] + 0.5) / count
+    # As in the opening: 40% at the widest, and each octave has 0.6 of the share of the one before.
+    stripes = (colours - 1) * np.minimum((1 - ranks) / 0.6, 1) ** -1.36
+    shifts = (np.arange(count)[:, None] * 0.618034 + random.random()) % 1
+    paint: Ints = (places * stripes + shifts).astype(np.int64) % colours
+    return paint
 
 
 def _directions(posterior: Posterior) -> Floats:
@@ -68,25 +92,21 @@ def _directions(posterior: Posterior) -> Floats:
 
 
 def _targets(
-    errors: Floats, posterior: Posterior, setting: Setting, loss: str, quantiles: Sequence[float]
+    errors: Floats, posterior: Posterior, setting: Setting, quantiles: Sequence[float]
 ) -> Floats:
-    """For each row of `errors`, a vector whose squared length is the loss that it causes."""
+    """For each row of `errors`, a vector whose squared length is the loss that it causes.
+
+    The loss is the quantiles' relative error or, if none is named, the density's squared error.
+    """
     lengths = np.diff(setting.interval.from_unit(posterior.edges))
-    lengths = np.maximum(lengths / lengths.sum(), 1e-15)
+    if not quantiles:
+        return np.asarray(errors / np.sqrt(np.maximum(lengths / lengths.sum(), 1e-15)), float)
+    # The distribution function matters wherever a draw puts one of the quantiles.
+    drawn = np.maximum.accumulate(posterior.draws.cumsum(axis=1), axis=1)[:, :-1]
+    cells = np.concatenate([row.searchsorted(quantiles) for row in drawn])
+    hits = np.bincount(np.append(cells, np.maximum(cells - 1, 0)), minlength=len(lengths))
     below = errors.cumsum(axis=1)
-    spread = np.linalg.norm(below, axis=0) + 1e-12
-    if loss == "l2":
-        targets = errors / np.sqrt(lengths)
-    elif loss == "wasserstein":
-        # E|error| is the square root of a variance, whose slope is 1 / spread.
-        targets = below * np.sqrt(lengths / spread)
-    else:
-        # The distribution function matters wherever a draw puts one of the quantiles.
-        drawn = np.maximum.accumulate(posterior.draws.cumsum(axis=1), axis=1)[:, :-1]
-        cells = np.concatenate([row.searchsorted(quantiles) for row in drawn])
-        hits = np.bincount(np.append(cells, np.maximum(cells - 1, 0)), minlength=len(lengths))
-        targets = below * np.sqrt(hits) / spread
-    return np.asarray(targets, float)
+    return np.asarray(below * np.sqrt(hits) / (np.linalg.norm(below, axis=0) + 1e-12), float)
 
 
 class _Doubt:
@@ -96,12 +116,11 @@ class _Doubt:
         self,
         posterior: Posterior,
         setting: Setting,
-        loss: str,
         quantiles: Sequence[float],
         each: float,
     ) -> None:
         errors = _directions(posterior)
-        targets = _targets(errors, posterior, setting, loss, quantiles)
+        targets = _targets(errors, posterior, setting, quantiles)
         values, vectors = np.linalg.eigh(targets @ targets.T)
         self._goal = vectors * np.sqrt(np.maximum(values, 0) / max(values[-1], 1e-300))
         self._spans, self._covariance = errors.T, np.eye(len(errors))
