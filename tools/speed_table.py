@@ -42,25 +42,28 @@ def scenario(name, players, bits=3, **options):
     raise LookupError(name)
 
 
-def whole_run(case, engine, repeats=2):
-    return seconds(lambda: case.run(engine, keep="digest"), repeats)
+def throughput(case, engine, repeats=2):
+    """Messages a second over a whole run: a player who is never asked does not count."""
+    runs = []
+    took = seconds(lambda: runs.append(case.run(engine, keep="digest")), repeats)
+    return rate(len(runs[0].transcript) / took)
 
 
 def protocols(folder):
     rows = []
     with sim.Dask(workers=2) as dask:
         for name in sim.protocols.PROTOCOLS:
-            small = whole_run(scenario(name, 1e4), "batch")
-            on_tasks = whole_run(scenario(name, 3e5), "tasks", 1)
-            # Turn-by-turn protocols, and those that hold a reply for each player, get fewer.
+            bits = 32 if name.startswith("maximum") else 3  # with 3, a maximum is found at once
+            small = seconds(lambda name=name, bits=bits: scenario(name, 1e4, bits).run("batch"))
+            on_tasks = throughput(scenario(name, 3e5, bits), "tasks", 1)
             stepwise = scenario(name, 1e4).run("batch").transcript.layout.waves > 1000
-            many = 1e6 if stepwise else 1e7 if name.startswith("maximum") else 5e7
+            many = 1e6 if stepwise else 5e7
             large = [
-                many / whole_run(scenario(name, many, faults=faults), engine, 1)
+                throughput(scenario(name, many, bits, faults=faults), engine, 1)
                 for engine, faults in (("batch", None), ("batch", FAULTS), (dask, None))
             ]
-            rows.append((f"`{name}`", f"{1e3 * small:.1f}", *map(rate, [3e5 / on_tasks, *large])))
-    header = ["protocol, ℓ = 3", "ms for n = 1e4", "`tasks`", "`batch`", "with faults", "Dask"]
+            rows.append((f"`{name}`", f"{1e3 * small:.1f}", on_tasks, *large))
+    header = ["protocol", "ms for n = 1e4", "`tasks`", "`batch`", "with faults", "Dask"]
     print_markdown(header, rows)
 
 
@@ -109,7 +112,7 @@ def players(folder):
             n = 3e7 if (style, engine) == (Rows, "batch") else 2e5
             for faults in (None, FAULTS):
                 case = sim.Scenario(style(), CLAW, n, 3, seed=1, faults=faults)
-                row.append(rate(n / whole_run(case, engine)))
+                row.append(throughput(case, engine))
         rows.append(row)
     print_markdown(["player", "`tasks`", "with faults", "`batch`", "with faults"], rows)
 

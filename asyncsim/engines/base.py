@@ -58,12 +58,12 @@ class Session:
     async def _chunk(self, job: Job, rows: range) -> Array:
         await self.breathe()
         if job.voice.style == "play":
-            messages = await self.cast.speak(job.players(rows).each())
+            messages = await self.cast.speak(list(job.players(rows).each()))
             # Only a first turn can be played again; on the blackboard, only wave 0 is surely one.
             checked_waves = 1 if self.cast.repeat_turns else THOROUGH_WAVES
             if job.check and rows.start == 0 and job.wave.number < checked_waves:
                 some = slice(None, None, -1 - len(rows) // _RERUN_PLAYERS)
-                await self.cast.check(job.players(rows).each()[some], messages[some])
+                await self.cast.check(list(job.players(rows).each())[some], messages[some])
             return decode_all(messages, job.wave.bits)
         return await self.speak(job, rows)
 

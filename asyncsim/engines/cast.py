@@ -4,7 +4,7 @@ import asyncio
 
 from bitarray import bitarray, frozenbitarray
 
-from asyncsim.engines.channel import Channel, TaskOrder, stop
+from asyncsim.engines.channel import Channel, TaskOrder, collector_paused, stop
 from asyncsim.errors import ModelViolation, PlayerError
 from asyncsim.model import AsyncPlayer, Player, Protocol
 from asyncsim.rules.isolation import players_copy
@@ -96,8 +96,9 @@ class Cast:
     async def speak(self, players: list[Player]) -> list[frozenbitarray]:
         """Give each of these players a turn, and return their messages."""
         messages = []
-        for start in range(0, len(players), self.window):
-            messages += await self._window(players[start : start + self.window])
+        with collector_paused():
+            for start in range(0, len(players), self.window):
+                messages += await self._window(players[start : start + self.window])
         return messages
 
     async def check(self, players: list[Player], messages: list[frozenbitarray]) -> None:

@@ -1,7 +1,9 @@
 """The channel on which players' tasks send bitarrays to the referee's coroutine."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from bitarray import frozenbitarray
@@ -62,6 +64,18 @@ class TaskOrder:
             self._coins.words("", range(self._used - size, self._used)).argsort().tolist()
         )
         return order
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Put off garbage collection for one chunk: it would walk every live task and free none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 async def stop(tasks: Iterable["asyncio.Task[None]"], patience: float | None = None) -> None:

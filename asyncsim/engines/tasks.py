@@ -2,9 +2,7 @@
 
 import asyncio
 import contextvars
-import gc
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,7 +13,7 @@ from asyncsim.arrays import Array
 from asyncsim.bits import decode, decode_all, packer
 from asyncsim.engines.base import Engine, Session
 from asyncsim.engines.cast import Cast
-from asyncsim.engines.channel import Channel, TaskOrder, stop
+from asyncsim.engines.channel import Channel, TaskOrder, collector_paused, stop
 from asyncsim.extras import require
 from asyncsim.limits import MAX_TASK_PLAYERS
 from asyncsim.rules import Chain, Job
@@ -57,18 +55,6 @@ def _through_factory(life: Any, loop: asyncio.AbstractEventLoop, **options: Any)
     return loop.create_task(life, **options)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Put off garbage collection for one chunk: it would walk every live task and free none."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class _TaskSession(Session):
     def __init__(self, engine: Tasks, cast: Cast) -> None:
         super().__init__(cast, engine.chunk)
@@ -82,7 +68,7 @@ class _TaskSession(Session):
         # `create_task` adds a fifth to a task's cost, and matters only if there is a factory.
         create: Any = _through_factory if loop.get_task_factory() else asyncio.Task
         messages = []
-        with _collector_paused():
+        with collector_paused():
             for start in range(0, len(parts), self._window):
                 window = parts[start : start + self._window]
                 channel = Channel(len(window), width)
@@ -116,7 +102,7 @@ class _TaskSession(Session):
 
         if voice.style == "speak":
             return decode_all(await self._perform(send_row, job.speak(rows).tolist(), width), width)
-        players = job.players(rows).each()
+        players = list(job.players(rows).each())
         values = decode_all(await self._perform(speak_and_send, players, width), width)
         job.spot_check(rows, values)
         return values

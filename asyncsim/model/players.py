@@ -126,7 +126,7 @@ class Players(_Speaker):
         return Players(ids_at(self._ids, rows), self.x.take(rows), self.note, self.wave, self._cue)
 
     def __iter__(self) -> Iterator["Player"]:
-        return iter(self.each())
+        return self.each()
 
     def _first_id(self) -> int | None:
         return int(self._ids[0]) if len(self._ids) else None
@@ -139,11 +139,11 @@ class Players(_Speaker):
     def private(self) -> PrivateCoins[Words, Floats, Ints]:
         return PrivateCoins(self._cue.private, self._ids)
 
-    def each(self) -> list["Player"]:
+    def each(self) -> Iterator["Player"]:
         """The rows as single players."""
         note, wave, cue = self.note, self.wave, self._cue
         rows = zip(self.ids.tolist(), self.x.tolist(), strict=True)
-        return [Player(id, x, note, wave, cue) for id, x in rows]
+        return (Player(id, x, note, wave, cue) for id, x in rows)
 
     def lookup(self, table: Array) -> Array:
         """`table[ids % len(table)]`, at the speed of a copy when the ids are consecutive."""
