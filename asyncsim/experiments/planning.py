@@ -185,7 +185,7 @@ def plan(
             f"support: they may themselves be {data_error:.2g} from the population that they came "
             "from, so any answer here holds for this column alone"
         )
-    if cut_short and best:
+    if best and any(row.status in ("unconfirmed", "out of time") for row in rows.values()):
         notices.append(
             f"the time limit of {seconds:g} s cut the search short: raise it to confirm more"
         )
