@@ -27,7 +27,7 @@ class Protocol:
     name: ClassVar[str] = "Protocol"
     """The class's own name, unless it sets another."""
     unlimited: ClassVar[bool] = False
-    """Marks a baseline with no bit limit: it gets 53 bits a player, whatever ℓ is."""
+    """Marks a baseline with no bit limit: it may send 53 bits a player, whatever ℓ is."""
     referee_only: ClassVar[frozenset[str]] = frozenset()
     """Options that change no message, so that a replay may change them."""
     patience: ClassVar[float] = 2.0

@@ -1,6 +1,7 @@
 """The classical wavelet estimators, with no bit limit: what the paper's estimators imitate.
 
-A player sends its whole sample, as a 53-bit fraction.
+A player sends its whole sample, as a 32-bit fraction: all that a data column keeps, and more than
+the finest level can use.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,6 @@ import numpy as np
 
 from asyncsim.arrays import Array, Floats, Ints
 from asyncsim.domain import Interval
-from asyncsim.limits import UNLIMITED_BITS
 from asyncsim.model import Board, Message, Players, Replies, Review, Setting
 from asyncsim.protocols import defaults
 from asyncsim.protocols.level_code import WaveletProtocol
@@ -22,14 +22,16 @@ from asyncsim.protocols.thresholded import ThresholdedProtocol
 from asyncsim.wavelets import Expansion, coefficients_of
 from asyncsim.wavelets.expansion import coarsen
 
+_WIDTH = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Unconstrained(WaveletProtocol):
     unlimited = True
 
     def speak(self, players: Players) -> Array:
-        fractions: Ints = (players.x * 2.0**UNLIMITED_BITS).astype(np.int64)
-        np.minimum(fractions, 2**UNLIMITED_BITS - 1, out=fractions)
+        fractions: Ints = (players.x * 2.0**_WIDTH).astype(np.int64)
+        np.minimum(fractions, 2**_WIDTH - 1, out=fractions)
         return fractions
 
     async def referee(self, board: Board) -> SeriesEstimate[Expansion]:
@@ -37,7 +39,7 @@ class _Unconstrained(WaveletProtocol):
         assert self.level is not None
         # Sums over samples are taken through a fine histogram, so that memory does not grow with n.
         depth = min(max(self.level + 6, 16), 22)
-        counts = (await board.tally(board.everyone, partial(_count, depth))).counts
+        counts = (await board.tally(board.everyone, partial(_count, depth), bits=_WIDTH)).counts
         samples = int(counts.sum())
         variance = 2 ** (self.coarsest or 0)
         warn_if_noisy(board, board.players, samples, "samples", variance, "Use more players.")
@@ -58,7 +60,7 @@ class _Unconstrained(WaveletProtocol):
         return [
             "did not arrive"
             if message.delivered is None
-            else f"the sample itself, {place(message.delivered / 2**UNLIMITED_BITS):.10g}"
+            else f"the sample itself, {place(message.delivered / 2**_WIDTH):.10g}"
             for message in messages
         ]
 
@@ -113,4 +115,4 @@ class UnconstrainedThreshold(ThresholdedProtocol, _Unconstrained):
 
 
 def _count(depth: int, replies: Replies) -> Ints:
-    return np.bincount(replies.values >> (UNLIMITED_BITS - depth), minlength=1 << depth)
+    return np.bincount(replies.values >> (_WIDTH - depth), minlength=1 << depth)

@@ -100,12 +100,14 @@ class Gathering:
                 f"`count` returned {counts.dtype}, not integers: only integer sums are the same "
                 "in every order"
             )
-        return counts.astype(np.int64)
+        return counts.astype(np.int64, copy=False)
 
     @staticmethod
     def _add(whole: Gathered, counts: Ints | None) -> None:
-        if whole.counts is None or counts is None:
-            whole.counts = counts if whole.counts is None else whole.counts
+        if counts is None:
+            return
+        if whole.counts is None:
+            whole.counts = counts.copy()  # it may be the user's own array
         elif whole.counts.shape == counts.shape:
             whole.counts += counts
         else:

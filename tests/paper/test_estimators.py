@@ -79,7 +79,7 @@ def test_kappa_zero_keeps_every_detail(name, players, play):
 
 def test_the_unconstrained_estimators_are_the_sample_means_of_eq_5_and_6(play):
     linear = play("unconstrained-linear", BUMP, 500, 1, level=4)
-    x, db2 = linear.transcript.read(0, 500).sent / 2**53, wavelet("db2")
+    x, db2 = linear.transcript.read(0, 500).sent / 2**32, wavelet("db2")
     alpha = [4 * db2.phi(16 * x - k).mean() for k in range(-2, 16)]
     np.testing.assert_allclose(linear.result.coefficients.alpha, alpha, atol=3e-4)
     full = play("unconstrained-threshold", BUMP, 500, 1, coarse_level=2, level=3, kappa=0).result
