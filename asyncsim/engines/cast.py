@@ -11,6 +11,7 @@ from asyncsim.rules.isolation import players_copy
 from asyncsim.rules.speech import checked_bits, not_its_own, silence
 
 _TICKS = 10
+_WINDOW = 1024
 
 
 class _Seat(AsyncPlayer):
@@ -79,12 +80,11 @@ class _Seat(AsyncPlayer):
 
 
 class Cast:
-    """The `play` coroutines of one run. At most `window` of them have a turn at once."""
+    """The `play` coroutines of one run. They get their turns a window at a time."""
 
     def __init__(self, protocol: Protocol, repeat_turns: bool) -> None:
         self._protocol = protocol
         self.repeat_turns = repeat_turns
-        self.window = 1024
         self.order = TaskOrder(None)
         self._seats: dict[int, _Seat] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
@@ -97,8 +97,8 @@ class Cast:
         """Give each of these players a turn, and return their messages."""
         messages = []
         with collector_paused():
-            for start in range(0, len(players), self.window):
-                messages += await self._window(players[start : start + self.window])
+            for start in range(0, len(players), _WINDOW):
+                messages += await self._window(players[start : start + _WINDOW])
         return messages
 
     async def check(self, players: list[Player], messages: list[frozenbitarray]) -> None:

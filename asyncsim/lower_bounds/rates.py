@@ -10,8 +10,6 @@ from asyncsim import checks
 from asyncsim.errors import InputError
 from asyncsim.lower_bounds.parameters import check_index, check_power, check_smoothness
 
-REGIMES = ("dense", "mixed", "sparse")
-
 
 @dataclass(frozen=True)
 class Rate:

@@ -32,6 +32,12 @@ def note_text(note: Any) -> str:
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
+def describe_faults(faults: dict[str, int]) -> str:
+    """The counts of a run's faults, on one line."""
+    counts = "{lost:,} lost, {late:,} late, {flipped:,} flipped ({flipped_bits:,} bits)"
+    return counts.format(**faults)
+
+
 def describe_run(summary: dict[str, Any], settings: str) -> Fields:
     """From a header's description, with `waves`, `faults` and `digest`."""
     source, domain, faults = summary["source"], summary["domain"], summary["faults"]
@@ -54,8 +60,7 @@ def describe_run(summary: dict[str, Any], settings: str) -> Fields:
     ]
     if channel := [f"{key}={value:g}" for key, value in summary["channel"].items() if value]:
         fields.append(("channel", ", ".join(channel)))
-    counts = "{lost:,} lost, {late:,} late, {flipped:,} flipped ({flipped_bits:,} bits)"
-    fields.append(("faults", counts.format(**faults) if any(faults.values()) else "none"))
+    fields.append(("faults", describe_faults(faults) if any(faults.values()) else "none"))
     return [*fields, ("seed", str(summary["seed"])), ("digest", summary["digest"])]
 
 

@@ -108,11 +108,13 @@ def _summary(run: "Run") -> dict[str, Any]:
 
 def _print_summary(summary: dict[str, Any]) -> None:
     from asyncsim.cli.results import brief, print_result
+    from asyncsim.transcript.display import counted
+    from asyncsim.transcript.wording import describe_faults
 
     source, domain, faults = summary["source"], summary["domain"], summary["faults"]
     if data := summary.get("data"):
         source += ": {used:,} rows used, {missing:,} missing, {clipped:,} clipped".format(**data)
-    budget = "no bit limit" if summary["unlimited"] else f"{summary['bits']} bits each"
+    budget = "no bit limit" if summary["unlimited"] else f"{counted(summary['bits'], 'bit')} each"
     fields = [
         ("protocol", summary["protocol"]),
         ("settings", brief(summary["settings"])),
@@ -121,19 +123,10 @@ def _print_summary(summary: dict[str, Any]) -> None:
     if data:
         notes = ", log scale" * domain["log"] + " (the data's own)" * data["own_range"]
         fields.append(("range", f"{domain['low']:.12g} to {domain['high']:.12g}{notes}"))
-    fields += [
-        (
-            "players",
-            f"{summary['players']:,}, {budget.replace('1 bits', '1 bit', summary['bits'] == 1)}",
-        ),
-        (
-            "model",
-            f"{summary['scheduler']}, {summary['waves']:,} wave{'s' * (summary['waves'] != 1)}",
-        ),
-    ]
+    fields.append(("players", f"{summary['players']:,}, {budget}"))
+    fields.append(("model", f"{summary['scheduler']}, {counted(summary['waves'], 'wave')}"))
     if any(faults.values()):
-        counts = "{lost:,} lost, {late:,} late, {flipped:,} flipped ({flipped_bits:,} bits)"
-        fields.append(("faults", counts.format(**faults)))
+        fields.append(("faults", describe_faults(faults)))
     fields += [(key, summary[key]) for key in ("engine", "seed", "digest")]
     output.print_fields(fields)
     print()
