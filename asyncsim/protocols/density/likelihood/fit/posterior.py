@@ -15,28 +15,22 @@ from asyncsim._base.arrays import Floats
 from asyncsim.domain import Interval
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
-from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence, Rows
+from asyncsim.protocols.density.likelihood.fit.evidence import Answers
 from asyncsim.protocols.density.likelihood.fit.field import Field, Whitened, field
 from asyncsim.protocols.density.likelihood.fit.grid import (
     PARTS,
     Grid,
-    multiples,
-    rebin,
     subdivide,
     valid,
 )
-from asyncsim.protocols.density.likelihood.fit.locate import locate, positive_masses, with_atoms
 from asyncsim.protocols.density.likelihood.fit.log_field import LogField, log_fields
 from asyncsim.protocols.density.likelihood.fit.refinement import missed_detail
 from asyncsim.protocols.density.likelihood.fit.search import Parts, Search, Sum
+from asyncsim.protocols.density.likelihood.fit.survey import survey, without_atoms
 
 Description: TypeAlias = Sum | LogField
 _DRAWS = 320
 _LEAST_WEIGHT = 0.01
-_SURE_PILE = 4.0
-"""The standard score from which mass on an end of the range counts as an atom."""
-_OWN_ATOM = 0.03
-"""A rounded value with this much mass is fitted by itself, whatever its neighbours have."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +73,11 @@ def fit(
     # More answers resolve more cells; more bits do too, until answers are as good as samples.
     budget = sum(int(w.counts.sum()) * min(int(w.questions.colours.max()), 32) for w in waves)
     growth = float(np.interp(budget.bit_length(), *tuning.GROWTH))
-    grid, pilot, evidence = _survey(
+    grid, pilot, evidence = survey(
         waves, domain, start, round(tuning.CELLS * growth * (1 if final else tuning.EARLY_CELLS))
     )
     cells = len(grid)
-    seen, to_atoms = _without_atoms(evidence, pilot, cells)
+    seen, to_atoms = without_atoms(evidence, pilot, cells)
     effort, leads = tuning.EFFORT * growth**2, start.leads if start else ()
     found, rough, leads = _descriptions(seen, grid, pilot[:cells], effort, final, leads)
 
@@ -118,73 +112,6 @@ def fit(
         found[int(weights.argmax())].freedom,
         leads,
     )
-
-
-def _survey(
-    waves: Sequence[Answers], domain: Interval, start: Posterior | None, cells: int
-) -> tuple[Grid, Floats, Evidence]:
-    """The last grid, rough masses on it, and the evidence around them."""
-    grid, masses = Grid(np.array([0.0, 1.0]), domain), np.ones(1)
-    if start is not None:
-        grid, masses = start.grid, start.masses.clip(0) / start.masses.clip(0).sum()
-    grid, masses = locate(waves, grid, masses, tuning.LATER_ZOOMS if start else tuning.MOST_ZOOMS)
-    masses[: len(grid)] = grid.blurred(masses[: len(grid)], tuning.PILOT_BLUR)
-    if start and grid.step == start.grid.step and np.array_equal(grid.atoms, start.grid.atoms):
-        # The last fit knows where the jumps are, and the rough one what it missed.
-        rough = rebin(grid.edges, masses[: len(grid)], start.grid.edges)
-        masses = 0.2 * np.append(rough, masses[len(grid) :]) + 0.8 * start.masses.clip(0)
-        cuts = start.grid.cuts(start.masses, start.draws)
-        grid, masses = start.grid.refined(masses / masses.sum(), cells, cuts)
-    else:
-        grid, masses = grid.moved(masses / masses.sum(), cells, cells // 2)
-
-    # A range clips values to its ends, so a pile there needs less proof than one elsewhere.
-    known, ends = len(masses), np.array([domain.low, domain.high])
-    trial, rough = with_atoms(grid, masses, ends)
-    rows = Rows(waves, trial)
-    rough = positive_masses(evidence := rows.weigh(rough))
-    lumpiness = rows.weigh(rough).lumpiness
-    precision = evidence.information + np.diag(tuning.CELL_COUNT / rough**2)
-    variances = np.linalg.solve(precision, np.eye(len(rough))[:, known:])[known:].diagonal()
-    piles = rough[known:] ** 2 > _SURE_PILE**2 * variances
-    values = trial.atoms[len(grid.atoms) :][piles]
-    if grid.step:
-        heavy = np.flatnonzero(rough[: len(grid)] > _OWN_ATOM)
-        first = np.ceil(domain.from_unit(grid.edges[heavy]) / grid.step - 1e-9)
-        values = np.union1d(values, multiples(first, grid.step).clip(domain.low, domain.high))
-    if len(values):
-        grid, masses = with_atoms(grid, masses, values)
-        rows = Rows(waves, grid)
-        masses = positive_masses(rows.weigh(masses, lumpiness))
-
-    def weigh(masses: Floats) -> Evidence:
-        kept, untried = slice(len(masses)), 0 if len(values) else len(rough) - known
-        found = rows.weigh(np.pad(masses / masses.sum(), (0, untried)), lumpiness)
-        return Evidence(found.information[kept, kept], found.score[kept], lumpiness)
-
-    # The rough fit follows the noise, so it would give a count that is low by chance too much say.
-    seen = _without_atoms(weigh(masses), masses, len(grid))[0]
-    smooth = next(log_fields(seen, grid, masses[: len(grid)], tuning.LOG_FIELDS[1:])).masses
-    masses[: len(grid)] += tuning.SMOOTH_SHARE * (smooth - masses[: len(grid)])
-    return grid, masses, weigh(masses)
-
-
-def _without_atoms(evidence: Evidence, pilot: Floats, cells: int) -> tuple[Whitened, Floats]:
-    """The evidence about the cells if the atoms' masses are free, and how those follow from them.
-
-    The atoms' masses are the cells' masses, white noise for each atom and a 1, times the matrix.
-    """
-    from scipy.linalg import cholesky, solve_triangular
-
-    # Directions that no question measures are held, very loosely, in place.
-    ridge = 1e-10 * evidence.information.diagonal() + 1
-    order = np.roll(np.arange(len(pilot)), -cells)
-    lower = cholesky((evidence.information + np.diag(ridge))[order][:, order], lower=True)
-    data = solve_triangular(lower, (evidence.score + ridge * pilot)[order], lower=True)
-    atoms = len(pilot) - cells
-    effects = np.vstack((-lower[atoms:, :atoms], np.eye(atoms), data[:atoms]))
-    to_atoms = effects @ np.linalg.inv(lower[:atoms, :atoms])
-    return Whitened(lower[atoms:, atoms:], data[atoms:]), to_atoms
 
 
 def _descriptions(
