@@ -148,6 +148,41 @@ def _converted(random):
     return _ranged(random, (np.rint(values / step) + random.random()) * step)
 
 
+def _ticks(random):
+    """Whole ticks of a clock, or multiples of a number that is round in another base."""
+    values, step = _column(random), random.choice([1 / 60, 1 / 1024, 15.625, 50 / 3, 3, 6, 15, 60])
+    values = np.rint(values / values.std() * _between(random, 2, 25)) * step
+    return sim.Empirical(values, range=(0, np.quantile(values, 0.9995) * random.uniform(1.1, 3)))
+
+
+def _reconverted(random):
+    """Rounded, then rounded again in other units, so that the values are only nearly even."""
+    values, step = _column(random), random.choice([1, 1, 5, 2.54, 1.609344, 0.45359237])
+    values = np.rint(values / values.std() * _between(random, 3, 25)) * step
+    other = step / _between(random, 3, 30)
+    return _ranged(random, (np.rint(values / other - (start := random.random())) + start) * other)
+
+
+def _heaped(random):
+    """Some values are rounded coarsely, as people report them, and the others finely."""
+    values, step = _column(random), random.choice([5, 10, 15])
+    values *= step / values.std() * _between(random, 2, 12)
+    steps = np.where(random.random(len(values)) < random.uniform(0.3, 0.9), step, 1)
+    return _ranged(random, np.rint(values / steps) * steps)
+
+
+def _catalogue(random):
+    """A few dozen values with no pattern, such as prices or packet sizes."""
+    values = random.choice(_column(random), round(_between(random, 8, 100)))
+    return _ranged(random, random.choice(values, ROWS // 4, p=random.dirichlet(values * 0 + 1)))
+
+
+def _clusters(random):
+    """Two narrow clusters, far apart."""
+    near, far = _column(random), _column(random)[:: random.choice([1, 3, 20])]
+    return _ranged(random, np.append(near, far + _between(random, 1e4, 1e8)))
+
+
 def _atoms(random):
     values = _column(random)
     for place in [0.0, *random.choice(values, 2)][random.integers(2) : random.integers(2, 4)]:
@@ -173,7 +208,11 @@ DENSITIES = {
 FIELDS = {"field-0.5": 0.5, "field-1": 1, "field-2": 2}
 TAILS = {make.__name__[1:]: make for make in (_lognormal, _power, _slow_path, _stretched)}
 COLUMNS = {
-    make.__name__[1:]: make for make in (_plain, _rounded, _converted, _atoms, _sliver, _counts)
+    make.__name__[1:]: make
+    for make in (
+        *(_plain, _rounded, _converted, _ticks, _reconverted, _heaped, _catalogue),
+        *(_atoms, _clusters, _sliver, _counts),
+    )
 }
 
 
