@@ -221,7 +221,8 @@ class Scenario:
         check_shape(protocol, self.setting)
         problem_of(protocol).check(self.setting)
         if isinstance(self.source, BoundedSource) and self.source.has_density:
-            protocol = protocol.for_density()
+            given = [name for name, value in protocol.options().items() if value is not None]
+            protocol = protocol.aimed_at(as_metric("l2"), keep=given)
         protocol = protocol.prepare(self.setting)
         _check_instance("the result of `prepare`", protocol, Protocol, "self")
         if reason := protocol.refusal(self.setting):

@@ -5,7 +5,7 @@ its choice of questions is replaced, by the stored ones. So a decoding depends n
 tables nor on an earlier fit giving the same questions again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -22,18 +22,18 @@ from asyncsim.errors import InputError
 from asyncsim.estimates import Estimate
 from asyncsim.fleet.rounds import Round
 from asyncsim.fleet.spec import CELLS, HASH, STRIPES, QuestionTable, Spec
-from asyncsim.model import Channel, Protocol, RandomisedResponse, Setting
+from asyncsim.model import Board, Channel, Protocol, RandomisedResponse, Setting
 from asyncsim.model.schedulers import Rounds
 from asyncsim.model.traffic import Traffic
 from asyncsim.model.verdict import LEVEL, Check, Verdict, as_settings, verdict_of
 from asyncsim.problems.piles import piled, worth
 from asyncsim.protocols.density.histogram import Histogram
 from asyncsim.protocols.density.likelihood import Adaptive, Likelihood
-from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
 from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Paintings, Questions, Stripes
 from asyncsim.protocols.density.likelihood.threads import one_thread
 from asyncsim.protocols.distrsim import DirectCounts
-from asyncsim.protocols.private_counts import PrivateCounts
+from asyncsim.protocols.flipped_counts import through
+from asyncsim.protocols.private_counts import Code, PrivateCounts
 from asyncsim.replaying import diagnosis
 from asyncsim.replaying.deployment import Deployment, agreed
 from asyncsim.replaying.playback import pile_notices
@@ -69,7 +69,8 @@ def first_spec(
     if isinstance(prepared, Histogram):
         plan, table = [setting.players], _bins_table(prepared, setting)
     else:
-        plan, table = list(map(len, prepared._groups(setting))), _table(prepared, setting, None)
+        plan = list(map(len, prepared.groups(setting)))
+        table = _table(prepared.questions(setting), setting, prepared.randomiser(setting))
     about = {"protocol": prepared.name, "options": as_json(prepared.options())}
     about |= {"setting": setting.to_json(), "seed": checks.whole("seed", seed, 0, 2**53)}
     return Spec.of(about | {"round": 1, "plan": plan, "suggested_devices": plan[0]}, table)
@@ -80,16 +81,14 @@ def next_spec(spec: Spec, estimate: Any) -> Spec | None:
     about, done = spec.data, spec.data["round"]
     if done == len(about["plan"]):
         return None
-    protocol: Any = _StoredNoise(**about["options"], noise=spec.table.randomiser)
-    players = about["plan"][done]
+    players, posterior = about["plan"][done], estimate.posterior
     with one_thread():
-        note = protocol._note(estimate.posterior, spec.setting, players)
-    about = about | {"round": done + 1, "suggested_devices": players}
-    return Spec.of(about, _table(protocol, spec.setting, note))
+        asked = Adaptive(**about["options"]).follow_up(posterior, spec.setting, players)
+    table = _table(asked or posterior.waves[0].questions, spec.setting, spec.table.randomiser)
+    return Spec.of(about | {"round": done + 1, "suggested_devices": players}, table)
 
 
-def _table(protocol: Any, setting: Setting, note: Any) -> QuestionTable:
-    asked, noise = protocol.questions(setting, note), protocol.randomiser(setting)
+def _table(asked: Questions, setting: Setting, noise: RandomisedResponse | None) -> QuestionTable:
     colours, edges, paint = asked.colours.tolist(), [], []
     if isinstance(asked, Stripes):
         numbers = np.rint(2048 * np.column_stack([asked.stripes, asked.shift])).astype(np.int64)
@@ -117,12 +116,12 @@ def _questions(table: QuestionTable) -> Questions:
 
 
 def _bins_table(protocol: Histogram, setting: Setting) -> QuestionTable:
-    carrier = protocol._carrier(setting)
+    (carrier,) = protocol.carriers(setting)
     bins, width, bits, noise = carrier.symbols, carrier.width, setting.bits, None
     if isinstance(carrier, PrivateCounts):
         noise, lanes, bits = carrier.randomiser, carrier.lanes, carrier.randomiser.bits
-        paint = np.add.outer(carrier._doubled.astype(int) * lanes, range(lanes)).ravel().tolist()
-        rows = [[CELLS, noise.inputs, 0, bins, at * lanes] for at in carrier._starts.tolist()]
+        paint = np.add.outer(carrier.doubled.astype(int) * lanes, range(lanes)).ravel().tolist()
+        rows = [[CELLS, noise.inputs, 0, bins, at * lanes] for at in carrier.starts.tolist()]
     else:
         paint = list(range(width) if carrier.fits else range(1, width + 1))
         rows = [[CELLS, paint[-1] + 1, first, width, 0] for first in range(0, bins, width)]
@@ -131,18 +130,16 @@ def _bins_table(protocol: Histogram, setting: Setting) -> QuestionTable:
     return QuestionTable(bits, list(range(len(rows))), rows, inner, paint, noise).with_controls()
 
 
-def _private_carrier(table: QuestionTable, setting: Setting) -> PrivateCounts:
-    """The inverse of `_bins_table`, for a private histogram."""
-    noise, bins, period = table.randomiser, len(table.edges) + 1, len(table.questions)
-    assert noise is not None
-    lanes = len(table.paint) // (2 * period)
+def _carrier(table: QuestionTable, setting: Setting) -> DirectCounts:
+    """The inverse of `_bins_table`."""
+    noise, bins, everyone = table.randomiser, len(table.edges) + 1, range(setting.players)
+    if noise is None:
+        return through(DirectCounts(bins, setting.bits, everyone), setting.channel)
+    lanes = len(table.paint) // (2 * len(table.questions))
     length = sum(row[-1] == q * lanes for q, row in enumerate(table.questions))
     colourings = np.reshape(table.paint[::lanes], (-1, 2, length))[:, 0] // lanes
-    carrier = PrivateCounts(
-        bins, setting.bits, range(setting.players), 1, noise.epsilon, setting.flip
-    )
-    vars(carrier).update(randomiser=noise, _best=noise.inputs, lanes=lanes, colourings=colourings)
-    return carrier
+    code = Code(noise, lanes, colourings)
+    return PrivateCounts(bins, setting.bits, everyone, 1, noise.epsilon, setting.flip, code)
 
 
 def _whole(edges: Floats) -> list[int]:
@@ -154,44 +151,21 @@ def _edges(table: QuestionTable) -> Floats:
     return np.asarray(np.r_[0, table.edges, 2**32] * EDGE_UNIT, float)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _StoredNoise(Adaptive):
-    noise: RandomisedResponse | None
+@dataclass(frozen=True)
+class _Stored(Protocol):
+    """A built-in's `decode`, given all that the specs stored. Its players are the devices."""
 
-    def randomiser(self, setting: Setting) -> RandomisedResponse | None:
-        return self.noise
+    decode: Callable[[Board], Awaitable[Estimate]]
 
-
-@dataclass(frozen=True, kw_only=True)
-class _StoredQuestions(_StoredNoise):
-    """A note is the number of a round."""
-
-    asked: tuple[Questions, ...]
-    groups: tuple[range, ...]
-
-    def _groups(self, setting: Setting) -> list[range]:
-        return list(self.groups)
-
-    def _note(self, posterior: Posterior, setting: Setting, players: int) -> int:
-        return len(posterior.waves)
-
-    def questions(self, setting: Setting, note: Any = None) -> Questions:
-        return self.asked[note or 0]
+    async def referee(self, board: Board) -> Estimate:
+        return await self.decode(board)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _StoredBins(Histogram):
-    table: QuestionTable
-
-    def _edges(self, bins: int, interval: Interval) -> Floats | None:
-        if not self.log or interval.log:
-            return None
-        return _edges(self.table)
-
-    def _carrier(self, setting: Setting) -> DirectCounts:
-        if self.table.randomiser is None:
-            return super()._carrier(setting)
-        return _private_carrier(self.table, setting)
+async def _decode_bins(protocol: Histogram, table: QuestionTable, board: Board) -> Estimate:
+    found = await protocol.decode(board, _carrier(table, board.setting))
+    if not protocol.log or found.domain.log or protocol.smooth:
+        return found
+    return Estimate(found.masses, found.domain, _edges(table))  # as the devices rounded them
 
 
 def _deployment(rounds: Sequence[Round]) -> tuple[Deployment, list[Traffic]]:
@@ -202,13 +176,13 @@ def _deployment(rounds: Sequence[Round]) -> tuple[Deployment, list[Traffic]]:
         start = end + -end % len(table.rota)  # A player's turn is its id modulo that.
         groups.append(range(start, end := start + len(wave)))
     spec, options = rounds[0].spec, rounds[0].spec.data["options"]
-    protocol: Protocol
-    if spec.data["protocol"] == Histogram.name:
-        protocol = _StoredBins(table=tables[0], **options)
-    else:
-        asked, noise = tuple(map(_questions, tables)), spec.table.randomiser
-        protocol = _StoredQuestions(asked=asked, groups=tuple(groups), noise=noise, **options)
     setting = replace(spec.setting, players=end)
+    if spec.data["protocol"] == Histogram.name:
+        protocol = _Stored(partial(_decode_bins, Histogram(**options), tables[0]))
+    else:
+        stored, noise = list(map(_questions, tables)), spec.table.randomiser
+        decode = Adaptive(**options).decode
+        protocol = _Stored(partial(decode, groups=groups, noise=noise, stored=stored))
     return Deployment(protocol, setting, Rounds(len(rounds)), 0, RunCoins.from_seed(0)), waves
 
 

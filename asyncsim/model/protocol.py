@@ -74,12 +74,12 @@ class Protocol:
         """The class that runs under this one's name on such a domain, as on a plane."""
         return cls
 
-    def for_density(self) -> Self:
-        """The protocol as it runs on a source that has a density, and so is not real data."""
-        return self
-
     def aimed_at(self, metric: "Metric", keep: Collection[str] = ()) -> Self:
-        """The protocol with the options that suit a metric, but those in `keep` as they are."""
+        """The protocol with the options that suit a metric, but those in `keep` as they are.
+
+        Experiments call it with their metric. A run on a source that has a density calls it with
+        the L2 error, and keeps every option that is not None.
+        """
         return self
 
     def prepare(self, setting: Setting) -> Self:

@@ -39,6 +39,15 @@ def carried(carrier: DirectCounts, setting: Setting) -> DirectCounts:
     return _private(carrier.symbols, setting.bits, carrier.group, 1, setting.epsilon, flip)
 
 
+@dataclass(frozen=True, eq=False)
+class Code:
+    """All that a `PrivateCounts` chooses for its symbols, bits and epsilon."""
+
+    randomiser: RandomisedResponse
+    lanes: int
+    colourings: Array
+
+
 @dataclass(frozen=True)
 class PrivateCounts(DirectCounts):
     """Symbol x is at place x // `lanes` of lane x mod `lanes`.
@@ -49,6 +58,8 @@ class PrivateCounts(DirectCounts):
 
     epsilon: float = 1.0
     flip: float = 0.0
+    stored: Code | None = None
+    """The code that real devices were given, which is then not chosen again."""
 
     def __post_init__(self) -> None:
         checks.whole("the number of symbols in a private run", self.symbols, 1, MAX_SYMBOLS)
@@ -56,20 +67,30 @@ class PrivateCounts(DirectCounts):
     @property
     def colours(self) -> int:
         """The number of things that a player can say."""
-        return self._best // self.lanes * self.lanes
+        return (
+            self.stored.randomiser.inputs if self.stored else self._best // self.lanes * self.lanes
+        )
 
     @cached_property
     def lanes(self) -> int:
+        if self.stored:
+            return self.stored.lanes
         most = min(_MOST_MIXED, _MOST_CELLS // self.symbols)
         return self._best if self._best >= self.symbols else -(-self._best // most)
 
     @cached_property
     def randomiser(self) -> RandomisedResponse:
-        return RandomisedResponse(self.colours, self.epsilon)
+        return (
+            self.stored.randomiser
+            if self.stored
+            else RandomisedResponse(self.colours, self.epsilon)
+        )
 
     @cached_property
     def colourings(self) -> Array:
         """A row for each colouring, with the colour of each place."""
+        if self.stored:
+            return self.stored.colourings
         if self.fits:
             return np.zeros((1, 1), np.int32)
         return _colourings(-(-self.symbols // self.lanes), self.colours // self.lanes)
@@ -103,7 +124,7 @@ class PrivateCounts(DirectCounts):
         return len(self.group) / self.inflation
 
     def encode(self, players: Players, symbols: Array) -> Array:
-        return symbols if self.fits else self._say(players.lookup(self._starts), symbols)
+        return symbols if self.fits else self._say(players.lookup(self.starts), symbols)
 
     async def gather(self, board: Board) -> Ints:
         tally = await board.tally(
@@ -168,25 +189,25 @@ class PrivateCounts(DirectCounts):
         return max(sizes, key=lambda size: float(f"{self._information(size):.9g}"))
 
     @cached_property
-    def _starts(self) -> Array:
-        """Where each question starts in `_doubled`."""
+    def starts(self) -> Array:
+        """Where each question starts in `doubled`."""
         questions, length = np.arange(self.period, dtype=np.int32), self.colourings.shape[1]
         return np.asarray(questions + questions // length * length)
 
     @cached_property
-    def _doubled(self) -> Array:
+    def doubled(self) -> Array:
         return np.asarray(np.tile(self.colourings, 2).ravel(), np.min_scalar_type(self.colours))
 
     def _say(self, starts: Array, symbols: Array) -> Array:
         if self.lanes == 1:
-            return self._doubled.take(starts + symbols)
+            return self.doubled.take(starts + symbols)
         places, lanes = np.divmod(symbols, self.lanes)
-        said: Array = self._doubled.take(starts + places) * self.lanes + lanes
+        said: Array = self.doubled.take(starts + places) * self.lanes + lanes
         return said
 
     def _answers(self, questions: int | Ints) -> Array:
         """What each symbol says to each of these questions."""
-        return self._say(self._starts[questions, None], np.arange(self.symbols))
+        return self._say(self.starts[questions, None], np.arange(self.symbols))
 
     def _answered(self, table: Ints, channel: Channel) -> list[Answered]:
         answers = self._answers(np.arange(len(table)))

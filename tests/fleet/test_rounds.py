@@ -85,7 +85,9 @@ def test_rounds_over_days(tmp_path, monkeypatch):
     assert (fleet.result, fleet.spec(), fleet.heard) == (early, spec, [len(first), 0])
     fleet.save(tmp_path / "state")
     fleet = sim.Fleet.load(tmp_path / "state")
-    monkeypatch.setattr(decoding.Adaptive, "_note", None)  # The questions are not designed again.
+    monkeypatch.setattr(
+        decoding.Adaptive, "follow_up", None
+    )  # The questions are not designed again.
 
     rows = answers(fleet, second + first[:100])
     receipt = fleet.receive(rows)

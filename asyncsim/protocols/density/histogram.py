@@ -95,7 +95,10 @@ class Histogram(OneWave, UndoesFlips):
         return carrier.encode(players, edges[1:-1].searchsorted(players.x, "right"))
 
     async def referee(self, board: Board) -> Estimate:
-        carrier = self._carrier(board.setting)
+        return await self.decode(board, self._carrier(board.setting))
+
+    async def decode(self, board: Board, carrier: DirectCounts) -> Estimate:
+        """Hear the players' bins through this carrier. A fleet gives the one that it stored."""
         reading = carrier.read(await carrier.gather(board))
         # Bins with few samples do no harm to a distribution function, nor after filtering.
         carrier.appraise(board, reading.samples, 0 if self.log or self.smooth else carrier.symbols)

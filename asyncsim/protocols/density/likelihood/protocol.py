@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from asyncsim.model import (
     Message,
     Players,
     RandomisedResponse,
+    Randomiser,
     Replies,
     Review,
     Scheduler,
@@ -64,9 +65,6 @@ class _Fitted(BuiltIn):
     def _loss(self) -> str:
         return self.loss or ("l2" if self.message_version == 1 else "quantiles")
 
-    def for_density(self) -> Self:
-        return replace(self, loss=self.loss or "l2")
-
     def prepare(self, setting: Setting) -> Self:
         return replace(self, loss=self._loss)
 
@@ -82,7 +80,7 @@ class _Fitted(BuiltIn):
 
     def aimed_at(self, metric: Metric, keep: Collection[str] = ()) -> Self:
         if metric.needs_density and "loss" not in keep:
-            return self.for_density()
+            return replace(self, loss=self.loss or "l2")
         free = metric.on_cdf and "loss" not in keep and "quantiles" not in keep
         return self._aimed(metric.level) if free else self
 
@@ -90,12 +88,12 @@ class _Fitted(BuiltIn):
         """Aimed at one quantile, or with None at the whole distribution function."""
         return replace(self, loss="wasserstein" if level is None else "quantiles")
 
-    def _groups(self, setting: Setting) -> list[range]:
+    def groups(self, setting: Setting) -> list[range]:
         """The players of each round."""
         return [range(setting.players)]
 
-    def _note(self, posterior: Posterior, setting: Setting, players: int) -> Any:
-        """The note for a later round. None repeats the opening questions."""
+    def follow_up(self, posterior: Posterior, setting: Setting, players: int) -> Paintings | None:
+        """The questions of a later round. None repeats the opening ones."""
         return None
 
     def randomiser(self, setting: Setting) -> RandomisedResponse | None:
@@ -105,24 +103,15 @@ class _Fitted(BuiltIn):
         bits = setting.bits if setting.samples == 1 else layout(setting, self._loss).bits
         return response(setting.epsilon, bits, self._loss)
 
-    def _bits(self, setting: Setting) -> int:
-        """The width of a message."""
-        noise = self.randomiser(setting)
-        return setting.bits if noise is None else noise.bits
-
-    def _worth(self, setting: Setting, players: int) -> int:
-        """How many messages without the noise of privacy would say as much as these players'."""
-        noise = self.randomiser(setting)
-        return players if noise is None else int(players * noise.kept * noise.kept)
-
     def questions(self, setting: Setting, note: Any = None) -> Questions:
         """The questions of a wave that has this note."""
         if note is not None:
             return Paintings.from_note(note)
         if setting.samples > 1:
             return sieves(setting, self._loss)
-        players = self._worth(setting, len(self._groups(setting)[0]))
-        job = players, self._bits(setting), self._loss, setting.flip > 0
+        noise = self.randomiser(setting)
+        players = _worth(len(self.groups(setting)[0]), noise)
+        job = players, _width(setting, noise), self._loss, setting.flip > 0
         if self.message_version == 1:
             return opening_of_version_1(*job)
         return opening(*job, private=setting.epsilon is not None)
@@ -130,26 +119,41 @@ class _Fitted(BuiltIn):
     def speak(self, players: Players) -> Ints:
         return self.questions(players.setting, players.note).answer(players)
 
-    def _count(self, replies: Replies) -> Ints:
-        questions = self.questions(replies.setting, replies.note)
+    def _count(self, stored: Questions | None, replies: Replies) -> Ints:
+        questions = stored or self.questions(replies.setting, replies.note)
         return np.append(questions.count(replies), questions.strays(replies))
 
     async def referee(self, board: Board) -> PosteriorEstimate:
-        setting, groups = board.setting, self._groups(board.setting)
-        channel = setting.channel.after(self.randomiser(setting))
+        return await self.decode(board, self.groups(board.setting), self.randomiser(board.setting))
+
+    async def decode(
+        self,
+        board: Board,
+        groups: Sequence[range],
+        noise: RandomisedResponse | None,
+        stored: Sequence[Questions] = (),
+    ) -> PosteriorEstimate:
+        """Hear these groups in turn, and fit a law to their answers.
+
+        A fleet gives the questions that it `stored` for each round, and then none are chosen here.
+        """
+        setting, bits = board.setting, _width(board.setting, noise)
+        channel = setting.channel.after(noise)
         waves: list[Answers] = []
         posterior = note = None
         strays = 0
-        for number, group in enumerate(groups, 1):
-            tally = await board.tally(group, self._count, note, randomiser=channel.randomiser)
-            waves.append(Answers(self.questions(setting, tally.note), tally.counts[:-1], channel))
+        for number, (group, fixed) in enumerate(zip_longest(groups, stored), 1):
+            tally = await board.tally(group, partial(self._count, fixed), note, randomiser=noise)
+            questions = fixed or self.questions(setting, tally.note)
+            waves.append(Answers(questions, tally.counts[:-1], channel))
             strays += int(tally.counts[-1])
             if number == len(groups):  # Before the fit, which the search for a log's fault skips.
-                board.check(partial(verdict, waves, strays, self._bits(setting), channel))
+                board.check(partial(verdict, waves, strays, bits, channel))
             with one_thread():
                 posterior = fit(waves, setting.interval, posterior, final=number == len(groups))
-                if number < len(groups):
-                    note = self._note(posterior, setting, len(groups[number]))
+                if number < len(groups) and not stored:
+                    following = self.follow_up(posterior, setting, len(groups[number]))
+                    note = following and following.note()
         assert posterior is not None
         estimate = PosteriorEstimate(posterior, len(waves) > 1 and self.loss == "l2")
         heard = posterior.heard
@@ -157,7 +161,7 @@ class _Fitted(BuiltIn):
             parts, _, looks, _, _ = layout(setting, self._loss)
             board.report(parts=parts, samples_used=parts * looks)
             heard //= parts
-        if self._worth(setting, heard) * min(self._bits(setting), 4) < _FEW_BITS:
+        if _worth(heard, noise) * min(bits, 4) < _FEW_BITS:
             noisy = "" if setting.epsilon is None else f" at ε = {setting.epsilon:g}"
             board.warn(f"the estimate is mostly a prior guess, from {heard:,} message(s){noisy}")
         elif advice := _advice_on_range(estimate):
@@ -178,6 +182,16 @@ class _Fitted(BuiltIn):
             questions = self.questions(review.setting, wave[0].note)
             texts += _meanings(questions, wave, review.setting.interval, doubt)
         return texts
+
+
+def _width(setting: Setting, noise: Randomiser | None) -> int:
+    """The number of bits in a message."""
+    return setting.bits if noise is None else noise.bits
+
+
+def _worth(players: int, noise: RandomisedResponse | None) -> int:
+    """How many messages without the noise of privacy would say as much as these players'."""
+    return players if noise is None else int(players * noise.kept * noise.kept)
 
 
 def _advice_on_range(estimate: PosteriorEstimate) -> str:
@@ -255,18 +269,19 @@ class Adaptive(_Fitted):
         loss, quantiles = ("wasserstein", ()) if level is None else ("quantiles", (level,))
         return replace(self, loss=loss, quantiles=quantiles)
 
-    def _groups(self, setting: Setting) -> list[range]:
-        most = self.rounds if self._bits(setting) <= MOST_BITS else 1
-        rounds = max(1, min(most, self._worth(setting, setting.players) // _FEWEST_IN_A_ROUND))
+    def groups(self, setting: Setting) -> list[range]:
+        noise = self.randomiser(setting)
+        most = self.rounds if _width(setting, noise) <= MOST_BITS else 1
+        rounds = max(1, min(most, _worth(setting.players, noise) // _FEWEST_IN_A_ROUND))
         # Later rounds are a little larger, since they have the better questions.
         ends = (
             setting.players * r * (r + 2 * rounds) // (3 * rounds**2) for r in range(rounds + 1)
         )
         return [range(*pair) for pair in pairwise(ends)]
 
-    def _note(self, posterior: Posterior, setting: Setting, players: int) -> Any:
+    def follow_up(self, posterior: Posterior, setting: Setting, players: int) -> Paintings | None:
         # Designed questions cannot see within a cell; stripes can.
         if self.loss == "l2" and errs_within_cells(posterior):
             return None
-        setting = replace(setting, bits=self._bits(setting))
-        return design(posterior, setting, players, self._loss, self.quantiles).note()
+        setting = replace(setting, bits=_width(setting, posterior.waves[0].channel.randomiser))
+        return design(posterior, setting, players, self._loss, self.quantiles)
