@@ -15,6 +15,7 @@ from asyncsim.experiments.pool import Pool
 from asyncsim.experiments.runner import RunSummary, Task
 
 _TIE = 1.15  # answers closer than this are within the search's noise
+_A_ROW = 30  # the runs that the short test takes on average, with its false starts
 
 
 @dataclass(eq=False)
@@ -26,6 +27,11 @@ class Row:
     eligible: bool
     runs: list[tuple[int, RunSummary]] = field(default_factory=list)
     too_slow: bool = False
+
+    @property
+    def rank(self) -> float:
+        """Lower is better. In a tie one round beats several, being simpler to deploy and to run."""
+        return self.search.answer * (_TIE if any(run.rounds > 1 for _, run in self.runs) else 1)
 
 
 @dataclass
@@ -62,7 +68,7 @@ class Schedule:
                 chosen, need = leaders[:1], RECOMMEND
             else:
                 rest = [r for r in self._by_promise() if r not in tested and not r.search.passed()]
-                chosen, need = rest[: max(0, self.budget - self.runs) // CONFIRM], CONFIRM
+                chosen, need = rest[: max(0, self.budget - self.runs) // _A_ROW], CONFIRM
             if not chosen:
                 return best
             self._run(pool, chosen, need)
@@ -72,11 +78,11 @@ class Schedule:
     def _leaders(self) -> list[Row]:
         """The rows that may yet be recommended, with the fewest players first."""
         rows = [r for r in self.rows if r.eligible and not (r.too_slow or r.search.unreachable)]
-        return sorted(rows, key=lambda row: row.search.answer)
+        return sorted(rows, key=lambda row: row.rank)
 
     def _by_promise(self) -> list[Row]:
         """The best protocol under each set of conditions, and then the others."""
-        rows = sorted(self.rows, key=lambda row: (not row.eligible, row.search.answer))
+        rows = sorted(self.rows, key=lambda row: (not row.eligible, row.rank))
         rows = [row for row in rows if not (row.too_slow or row.search.unreachable)]
         places = [row.task.conditions for row in rows]
         return sorted(rows, key=lambda row: rows[places.index(row.task.conditions)] is not row)
@@ -85,7 +91,7 @@ class Schedule:
         """The confirmed row with the fewest players; in a tie, the better tested."""
         return min(
             (row for row in self.rows if row.eligible and row.search.passed()),
-            key=lambda row: row.search.answer / (_TIE if row.search.passed(RECOMMEND) else 1),
+            key=lambda row: row.rank / (_TIE if row.search.passed(RECOMMEND) else 1),
             default=None,
         )
 

@@ -15,7 +15,12 @@ import numpy as np
 ROUGH, CLOSE = 4, 12
 """Runs near the answer: for any row's estimate, and to choose among the best rows."""
 CONFIRM, RECOMMEND = 20, 60
-"""Runs at the answer itself, of which 19 and 58 must hold."""
+"""Runs to allow for the short test of the answer itself, in which 19 must hold, and the long."""
+_LONG_TEST = (32, 56, 72)
+"""The runs after which no miss, one miss and two misses pass the long test.
+
+An n that holds in only 9 runs of 10 passes 5.2% of the time, as it would with 58 of a fixed 60.
+"""
 _JUMP = 30.0  # the most by which one move multiplies or divides n
 _MOST_TRIED = 24  # after so many n, only a failed one is left
 
@@ -28,10 +33,13 @@ class Search:
     exponent: float = 0.5
     players: int = 10_000
     losses: dict[int, list[float]] = field(default_factory=dict)
+    kin: list["Search"] = field(default_factory=list, repr=False, compare=False)
+    """The searches whose losses are thought to scatter alike. This one adds itself."""
     _growth: float = 1.12
 
     def __post_init__(self) -> None:
         self.players = min(self.players, self.most)
+        self.kin.append(self)
 
     def add(self, loss: float) -> None:
         """Record a run with `players`. One with no number for a loss has missed."""
@@ -43,10 +51,13 @@ class Search:
         losses = self.losses.get(players, [])
         return sum(loss > 1 for loss in losses), len(losses)
 
-    def passed(self, runs: int = CONFIRM) -> int | None:
-        """The fewest players that were confirmed on at least so many runs."""
-        tested = ((n, *self.tally(n)) for n in sorted(self.losses))
-        return next((n for n, misses, of in tested if of >= runs and misses <= _allowed(of)), None)
+    def passed(self, test: int = CONFIRM) -> int | None:
+        """The fewest players that passed the short or the long test."""
+        for players in sorted(self.losses):
+            misses, runs = self.tally(players)
+            if runs >= _length(test, misses) and misses <= _allowed(runs):
+                return players
+        return None
 
     @property
     def answer(self) -> int:
@@ -76,7 +87,7 @@ class Search:
         if self.players in self.losses:
             self.players = self._next(need)
         misses, runs = self.tally(self.players)
-        lacking = need - runs
+        lacking = _length(need, misses) - runs
         if need < CONFIRM:
             lacking = need - self.nearby if len(self.losses) < _MOST_TRIED else 0
             if self.players == self.most and 10 * misses >= runs:  # it may yet be unreachable
@@ -99,7 +110,7 @@ class Search:
             if wanted < 2 * here:  # near misses in a row mean a plateau, which is to be crossed
                 wanted, self._growth = max(wanted, here * self._growth), min(self._growth**2, _JUMP)
         else:
-            low, high = (0.85, 1.15) if need < CONFIRM else (0.6, 1.15 + 2 * runs / need)
+            low, high = (0.85, 1.15) if need < CONFIRM else (0.64, 1.15 + 2 * runs / need)
             if low < wanted / here < high or len(self.losses) >= _MOST_TRIED:
                 return here
         wanted = min(max(wanted, here / _JUMP, 10), here * _JUMP)
@@ -120,19 +131,31 @@ class Search:
         # Defaults change in steps with n, so enough runs at this very n overrule their neighbours.
         if len(self.losses[self.players]) >= CONFIRM:
             weights = (ratios == 1) * 1.0
-        scatter = np.concatenate([np.divide(x, np.mean(x)) - 1 for x in self.losses.values()])
-        noise = scatter @ scatter / spare if (spare := len(losses) - len(self.losses)) else 0.1
         # A loss that does not vary is a bias, and gives no sign of how far its plateau reaches.
-        moved = losses * ratios ** (slope := self.exponent / (1 if noise > 1e-5 else 8))
+        moved = losses * ratios ** (slope := self.exponent / (1 if _noise([self]) > 1e-5 else 8))
         # A rare wild run is one miss, however wild.
         usual = np.quantile(moved, 0.8, weights=weights, method="inverted_cdf")
         moved, count = np.minimum(moved, 2.5 * usual), weights.sum()
         mean = np.average(moved, weights=weights)
         # Two deviations above the mean is near the 96th percentile of the normal, half-normal and
-        # chi-squared laws alike. A few runs lean on the spread at other n, with a wider margin.
-        variance = (weights @ (moved - mean) ** 2 + 2 * min(noise, 1) * mean**2) / (count + 1)
-        upper = mean + (1.9 + 1.5 / math.sqrt(count)) * math.sqrt(variance)
+        # chi-squared laws alike. A few runs lean on the spread elsewhere, with a wider margin.
+        variance = (weights @ (moved - mean) ** 2 + 8 * _noise(self.kin) * mean**2) / (count + 7)
+        upper = mean + (1.9 + 1.2 / math.sqrt(count)) * math.sqrt(variance)
         return self.players * math.exp(min(math.log(upper) / slope, 50))
+
+
+def _noise(searches: list[Search]) -> float:
+    """The variance of a loss over its squared mean, among runs with the same n."""
+    groups = [x for search in searches for x in search.losses.values() if len(x) > 1]
+    if not groups:
+        return 0.1
+    scatter = np.concatenate([np.divide(x, sum(x) / len(x)) - 1 for x in groups])
+    return min(float(scatter @ scatter) / (len(scatter) - len(groups)), 1)
+
+
+def _length(need: int, misses: int) -> int:
+    """The runs that a stage of the search takes, once so many have missed."""
+    return _LONG_TEST[min(misses, 2)] if need == RECOMMEND else need
 
 
 def _allowed(runs: int) -> int:

@@ -60,7 +60,7 @@ def plan(
     `flip=[0, 0.05]`. `target` is in the metric's units, or relative, as `"5%"`. Other arguments are
     as for `compare`; the protocols are by default `likelihood`, `adaptive` and `histogram`.
     The recommendation is the confirmed row with the fewest players. No more than `max_runs` runs
-    are made; by default about 200, or as many as the recommendation takes. The answer depends only
+    are made; by default about 180, or as many as the recommendation takes. The answer depends only
     on the arguments and the seed, unless a `time_limit` in seconds cuts it short.
     """
     seed, most = as_seed(seed), checks.whole("max_players", max_players, 1, limits.MAX_PLAYERS)
@@ -89,15 +89,20 @@ def plan(
     exponent = 0.5 if measure.power is None else 0.35 * measure.power
     # Beside others, a protocol with no bit limit is only a yardstick.
     free = [each.protocol.unlimited for each in experiment.candidates]
+    kin: list[list[Search]] = [[] for _ in free]
     rows = [
-        Row(Task(index, 0, place), Search(most, exponent), all(free) or not unlimited)
+        Row(
+            Task(index, 0, place),
+            Search(most, exponent, kin=kin[index]),
+            all(free) or not yardstick,
+        )
         for place in places
-        for index, unlimited in enumerate(free)
+        for index, yardstick in enumerate(free)
     ]
     for row in rows:
         experiment.check(row.task)
 
-    budget = max(200, 60 * len(places)) if max_runs is None else cap
+    budget = 60 * max(3, len(places)) if max_runs is None else cap
     schedule = Schedule(rows, target, seed, budget, cap, progress, time.monotonic() + seconds)
     found: dict[Row, PlanRow] = {}
     if certain := problem.why_unreachable(measure, example, target):
@@ -111,9 +116,9 @@ def plan(
         # The long test of a recommendation is not begun unless the budget has room for it.
         room = RECOMMEND + 2 * CONFIRM if best else 1
         limit = limit or f"the budget of {cap:,} runs" * (cap - schedule.runs < room)
-        if not best:
+        if not chosen:
             reason = _why_none([found[row] for row in rows if row.eligible], most, limit)
-        elif schedule.cut_short or best.runs < RECOMMEND:
+        elif schedule.cut_short or not chosen.search.passed(RECOMMEND):
             notices.append(f"{limit or 'max_players'} cut the search short: raise it to test more")
 
     notices += example.warnings(

@@ -41,6 +41,24 @@ def test_the_search_ends_above_the_exact_answer_and_near_it(law, exponent):
     assert max(ratios) < 4
 
 
+def test_the_long_test_is_as_strict_as_58_of_60():
+    passing, chances = 0.0, {0: 1.0}  # of each number of misses, among the tests that go on
+    for runs in range(1, 100):
+        chances = {k: 0.9 * chances.get(k, 0) + 0.1 * chances.get(k - 1, 0) for k in range(10)}
+        for misses in range(min(runs, 10)):
+            losses = {100: [2.0] * misses + [0.5] * (runs - misses)}
+            if Search(100, losses=losses).passed(RECOMMEND):
+                passing += chances.pop(misses)
+    assert 0.05 < passing <= stats.binom.cdf(2, 60, 0.1)
+
+
+def test_in_a_tie_one_round_beats_several():
+    rivals = QUICK | {"protocols": ["mean-two-rounds", "mean-gray"]}
+    found = sim.plan(sim.Gaussian(0.3), 1, lambda result, source: 0, 1, **rivals)
+    assert found.rows[0].players == found.rows[1].players
+    assert (found.rows[0].rounds, found.recommended.rounds) == (2, 1)
+
+
 @pytest.mark.parametrize("cliff", [300, 70_000, 5_000_000])
 @pytest.mark.parametrize(("before", "after"), [(1.05, 0.9), (50, 0), (float("nan"), 0.5)])
 def test_the_search_finds_a_cliff(cliff, before, after):
@@ -65,7 +83,7 @@ def test_a_target_met_too_seldom_to_confirm_is_not_called_unreachable(own):
     found = sim.plan(UNIFORM, 1, lambda result, source: next(runs) % 12 == 0, 0.5, **settings)
     assert (found.recommended, found.rows[0].status) == (None, "unconfirmed")
     assert found.rows[0].error == 0
-    assert re.search(r"held in at best 55 of 60 runs", found.reason)
+    assert re.search(r"held in at best 66 of 72 runs", found.reason)
 
 
 def test_neither_the_clock_nor_the_order_of_runs_changes_a_plan(own, monkeypatch):
@@ -145,7 +163,8 @@ def test_the_recommendation_holds_by_the_binomial_law(own):
 
     best = found.recommended
     assert chance(best.players) > 0.9 > chance(best.players // 3)
-    assert (best.status, best.runs, found.cut_short) == ("confirmed", 60, False)
+    assert (best.status, found.cut_short) == ("confirmed", False)
+    assert (best.held, best.runs) in [(32, 32), (55, 56), (70, 72)]
 
 
 def test_the_command_answers_in_the_datas_units_and_run_takes_its_answer(cli, workplace):

@@ -23,7 +23,7 @@ def command(
     ] = 10**8,
     max_runs: Annotated[
         int | None,
-        Option(parser=parsing.count, metavar="R", help="The most runs; by default about 200."),
+        Option(parser=parsing.count, metavar="R", help="The most runs; by default about 180."),
     ] = None,
     time_limit: Annotated[
         float | None,
