@@ -61,8 +61,10 @@ def _density(
 
 
 @draw.register(problems.PlaneDensity)
-def _plane(problem: problems.PlaneDensity, result: Any, truth: Any, domain: Domain) -> Figure:
-    return plot_plane(result, truth)
+def _plane(
+    problem: problems.PlaneDensity, result: Any, truth: Any, domain: Domain, ax: Any = None
+) -> Figure:
+    return plot_plane(result, truth, ax)
 
 
 @draw.register(problems.DiscreteLaw)

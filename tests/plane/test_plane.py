@@ -6,7 +6,9 @@ import pytest
 import asyncsim as sim
 from asyncsim.domain import Box
 from asyncsim.model import Channel
+from asyncsim.plots.plane import contour_heights
 from asyncsim.protocols.plane import fit, likelihood
+from asyncsim.protocols.plane.consistency import verdict
 from asyncsim.protocols.plane.evidence import Evidence
 from asyncsim.protocols.plane.slants import slants
 from asyncsim.wavelets import wavelet
@@ -198,6 +200,35 @@ def test_heavy_corners_keep_their_own_masses():
     assert high - low > 0.008  # The interval from 40,000 whole samples is this wide.
     quarters = estimate.cell_masses([np.array([0, 0.5, 1])] * 2)
     assert quarters.ravel() == pytest.approx([0.5, 0, 0.34, 0.16], abs=0.02)
+
+
+@pytest.mark.parametrize("more", [{"bits": 2}, {"bits": 5, "epsilon": 4}])
+def test_a_log_with_reversed_bits_is_refused_with_the_cause(more):
+    found = run("likelihood", **more)
+    assert found.settings["counts_fit"]
+    log = [(message.player, message.bits[::-1]) for message in found.transcript]
+    with pytest.raises(sim.InputError, match="would fit if each message's bits were reversed"):
+        sim.replay(sim.import_log(log, like=found.transcript))
+
+
+@pytest.mark.parametrize("bits", [1, 3, 8])
+def test_atoms_on_the_edges_of_stripes_fit_a_law(bits):
+    questions, points = slants(17, bits), np.array([[0, 0], [1, 0.5], [0.25, 0.75]])
+    counts = 10**5 * np.eye(2**bits, dtype=int)[questions.answers_at(points)].sum(axis=1)
+    assert verdict(questions, counts, Channel()).fits
+    assert not verdict(questions, np.roll(counts, 1, axis=0), Channel()).fits
+
+
+def test_contours_keep_a_small_cluster_and_drop_an_island_of_noise():
+    masses = np.zeros((64, 64))
+    masses[5:25, 5:25], masses[50:53, 50:53], masses[50:53, 10:13] = 1, 2, 2
+    masses /= masses.sum()
+    errors = np.zeros((64, 64, 2))
+    errors[50:53, 10:13] = masses[50, 10] * np.array([0.5, -0.5])
+    heights = contour_heights(masses, errors, 0.99)
+    assert heights[15, 15] > 1 > heights[51, 11]
+    assert heights[51, 51] > 1
+    assert contour_heights(masses, None, 0.99)[51, 11] > 1
 
 
 def test_intervals_cover_and_are_not_vacuous():

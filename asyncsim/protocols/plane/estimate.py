@@ -55,9 +55,14 @@ class FittedPlane(PlaneEstimate):
         """An interval for `cdf(points)`."""
         return self.probability_interval([-np.inf, -np.inf], points, level)
 
+    @property
+    def errors(self) -> Floats:
+        """Draws of the error of `masses`, along a third axis."""
+        return self._fit.errors
+
     @cached_property
     def _summed_errors(self) -> Floats:
-        return summed(self._fit.errors)
+        return summed(self.errors)
 
     def _marginal(self, axis: int) -> "FittedMarginal":
         return FittedMarginal(self, axis)
@@ -106,7 +111,7 @@ class FittedMarginal(Estimate):
 
     @property
     def _errors(self) -> Floats:
-        return np.asarray(self._joint._fit.errors.sum(axis=1 - self._axis))
+        return np.asarray(self._joint.errors.sum(axis=1 - self._axis))
 
 
 def _reach(errors: Floats, level: float) -> Floats:

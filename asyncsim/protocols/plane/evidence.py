@@ -1,13 +1,14 @@
 """The chance of every answer as a linear map of the cells' masses, and its transpose.
 
 An answer's indicator is a sum of harmonics of its stripes. So the map is an FFT of the masses, a
-sparse sum over harmonics, a small FFT over the colours, and then the channel.
+sparse sum over harmonics, a small transform over the colours, and then the channel.
 """
 
 import copy
 
 import numpy as np
 from scipy import fft, sparse
+from scipy.linalg import dft
 from scipy.optimize import nnls
 
 from asyncsim._base.arrays import Array, Floats, Ints
@@ -23,16 +24,24 @@ class Evidence:
     """The counts as [question, message], for a law on `cells` by `cells` equal cells."""
 
     def __init__(self, questions: Slants, counts: Ints, channel: Channel, cells: int) -> None:
-        self.cells, self._channel, self._colours = cells, channel, questions.colours
-        self._questions = questions
+        self.cells, self._channel, self._questions = cells, channel, questions
         counts, self._hashes = np.split(counts, [questions.placed])
         self.asked = counts.sum(axis=1, keepdims=True)
         self.seen = counts / np.maximum(self.asked, 1)
-        self._question, self._frequency, self._power, self._harmonics = _harmonics(questions, cells)
+        question, frequency, power, self._harmonics = _harmonics(questions, cells)
+        edges = np.append(0, np.geomspace(1.2, cells, 20))
+        self._rings = (edges[1:] + edges[:-1]) / 2
+        bins = edges, np.arange(questions.placed + 1)
+        powers = np.histogram2d(frequency, question, bins, weights=power)[0]
+        self._powers = powers / np.diff(np.pi * edges**2)[:, None]
+        """The power of each question's harmonics for each unit of area, in rings of frequencies."""
+        self._mixing = [
+            dft(size, "n").astype(np.complex64) for size in questions.colours if size > 1
+        ]
         said = np.eye(1, counts.shape[1])[0] - 1 / counts.shape[1]
         self._kept = float((channel.apply(said) ** 2).sum() / (said @ said))
         """The share of a signal's power that crosses the channel."""
-        self._transposed = self._harmonics.conj().T.tocsr()
+        self._transposed = self._harmonics.conj().T
         # The inverse real FFT counts every column twice, but for the first and the last.
         self._once = np.pad(np.full(PERIOD * cells // 2 - 1, 0.5, np.float32), 1, constant_values=1)
         self.atoms = np.zeros((cells, cells))
@@ -119,19 +128,25 @@ class Evidence:
         """The chance of each message to each question."""
         size = PERIOD * self.cells
         transform = fft.fft(fft.rfft(masses.astype(np.float32, copy=False), size), size, axis=0)
-        characters = np.asarray(self._harmonics @ transform.ravel()).reshape(-1, *self._colours)
-        said = fft.ifft2(characters).real.reshape(len(characters), -1)
+        characters = np.asarray(self._harmonics @ transform.ravel()).reshape(self.seen.shape)
+        said: Array = self._over_colours(characters.conj()).real
         return said if self._channel.clean else self._channel.apply(said)
 
     def expect(self, values: Array) -> Array:
         """For each cell, the sum over questions of the mean value of its message."""
         said = values if self._channel.clean else self._channel.expect(values)
-        shaped = said.astype(np.float32, copy=False).reshape(-1, *self._colours)
-        pulls = self._transposed @ fft.fft2(shaped, norm="forward").ravel()
+        pulls = self._transposed @ self._over_colours(said.astype(np.complex64)).ravel()
         rows = fft.ifft(pulls.reshape(PERIOD * self.cells, -1), axis=0, norm="forward")
         return np.asarray(fft.irfft(rows[: self.cells] * self._once, norm="forward"))[
             :, : self.cells
         ]
+
+    def _over_colours(self, table: Array) -> Array:
+        """The Fourier transform over each family's colours, which are too few for an FFT to pay."""
+        for matrix in reversed(self._mixing):
+            mixed = table.reshape(-1, len(matrix)) @ matrix
+            table = mixed.reshape(len(table), -1, len(matrix)).swapaxes(1, 2)
+        return table.reshape(self.seen.shape)
 
     def weights(self, chances: Array) -> Array:
         """The precision of each answer's frequency, if these are the chances."""
@@ -151,13 +166,10 @@ class Evidence:
 
     def information(self, chances: Array, frequencies: Floats) -> Floats:
         """About the precision of one Fourier coefficient of each frequency, where the mass is."""
-        colours = self._colours[0] * self._colours[1]
         shares = chances.clip(1e-9) ** 2
         typical = shares.sum(axis=1) / (shares / (self.weights(chances) + 1e-9)).sum(axis=1)
-        each = self._power * typical[self._question] * self._kept / colours
-        edges = np.append(0, np.geomspace(1.2, self.cells, 20))
-        rings = np.histogram(self._frequency, edges, weights=each)[0] / np.diff(np.pi * edges**2)
-        return np.asarray(np.interp(frequencies, (edges[1:] + edges[:-1]) / 2, rings))
+        rings = self._powers @ typical * self._kept / chances.shape[1]
+        return np.asarray(np.interp(frequencies, self._rings, rings))
 
 
 def _harmonics(questions: Slants, cells: int) -> tuple[Ints, Floats, Floats, sparse.csr_array]:

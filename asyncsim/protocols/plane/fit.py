@@ -5,6 +5,7 @@ counts. Every product is an FFT, so steps and draws are solved by conjugate grad
 need a determinant treats the field as stationary near each point (Whittle's approximation).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -36,13 +37,13 @@ class _Waves:
     def __init__(self, cells: int) -> None:
         self.cells, self.size = cells, round(cells * _MARGIN)
         across, along = fft.fftfreq(self.size, 1 / cells), fft.rfftfreq(self.size, 1 / cells)
-        self.vectors = np.stack(np.broadcast_arrays(across[:, None], along.repeat(2))).reshape(
-            2, -1
-        )
-        self.frequencies = np.hypot(*self.vectors)
+        x, y = np.reshape(np.broadcast_arrays(across[:, None], along), (2, -1))
+        self.frequencies = np.hypot(x, y)
+        self.forms = np.array([x * x + y * y, x * x - y * y, 2 * x * y])
+        """For each wave, its squared length, and the parts of that which a stretch changes."""
         self._twice = np.pad(np.full(len(along) - 2, 2**0.5, np.float32), 1, constant_values=1)
-        self.share = np.tile(self._twice.repeat(2) ** 2 / 2, self.size)
-        """The first and last columns hold each wave twice."""
+        self.count = np.tile(self._twice**2, self.size)
+        """How many free terms each wave has. The first and last columns hold each wave twice."""
 
     def field(self, terms: Array) -> Array:
         shaped = terms.view(np.complex64).reshape(self.size, -1) * (1 / self._twice)
@@ -87,22 +88,27 @@ class Field:
         return self.evidence.weights(self.chances)
 
     @cached_property
-    def prior(self) -> Array:
-        """Each term's precision. The constant term is nearly free."""
-        precision = np.exp(-_spectrum(self.shape, self.smoothness, self.waves.vectors)[0])
+    def _prior(self) -> Array:
+        """The precision of each wave's terms. The constant is nearly free."""
+        precision = np.exp(-_spectrum(self.shape, self.smoothness, self.waves.forms)[0])
         precision[0] = 0.01
         return np.asarray(precision / self.waves.size**2, np.float32)
 
     @cached_property
-    def _clarity(self) -> tuple[Array, Floats]:
-        """Each term's precision from the data over its prior's, in regions of these shares."""
+    def prior(self) -> Array:
+        """Each term's precision."""
+        return self._prior.repeat(2)
+
+    @cached_property
+    def _clarity(self) -> tuple[Array, Array]:
+        """Each wave's precision from the data over its prior's, in regions of these shares."""
         slopes = np.sort(self._linked[1].ravel())[::-1].astype(float) ** 2
         starts = np.append(0, len(slopes) >> np.arange(9, 0, -1))
         sizes = np.diff(starts, append=len(slopes))
         levels = np.add.reduceat(slopes, starts) / sizes * len(slopes)
         information = self.evidence.information(self.chances, self.waves.frequencies)
-        ratios = np.outer(levels.astype(np.float32), (information / self.prior).astype(np.float32))
-        return ratios, sizes / self.waves.size**2
+        ratios = np.outer(levels.astype(np.float32), (information / self._prior).astype(np.float32))
+        return ratios, np.asarray(sizes / self.waves.size**2, np.float32)
 
     def misfit(self, weights: Array) -> float:
         """Twice the negative log posterior, with these weights on the answers."""
@@ -112,7 +118,9 @@ class Field:
     def cost(self, weights: Array) -> float:
         """Twice the negative log evidence."""
         ratios, shares = self._clarity
-        return self.misfit(weights) + float(shares @ np.log1p(ratios) @ self.waves.share)
+        return self.misfit(weights) + float(
+            shares @ np.log1p(ratios) @ self.waves.count.astype(float)
+        )
 
     def _pull(self, values: Array) -> Array:
         return self.waves.terms(self._linked[1] * self.evidence.expect(values))
@@ -125,7 +133,7 @@ class Field:
             return np.asarray(self._pull(self.weights * moved) + self.prior * terms)
 
         ratios, shares = self._clarity
-        rough = (1 / (self.prior * (1 + shares @ ratios))).astype(np.float32)
+        rough = (1 / (self._prior * (1 + shares @ ratios))).repeat(2)
         size = (len(pull), len(pull))
         exact = LinearOperator(size, precision, dtype=np.float32)
         guess = LinearOperator(size, lambda terms: rough * terms, dtype=np.float32)
@@ -145,16 +153,16 @@ class Field:
     def reshaped(self) -> "Field":
         """After MacKay's update of the spectrum, from the terms that the data determine."""
         ratios, shares = self._clarity
-        known = shares @ (ratios / (1 + ratios)) * self.waves.share
+        known = shares @ (ratios / (1 + ratios)) * self.waves.count
         used = (known > 1e-3 * known.max()) & (self.waves.frequencies > 0)
-        known, vectors = known[used], self.waves.vectors[:, used]
-        squares = (self.terms[used] / self.waves.size).astype(float) ** 2
+        known, forms = known[used].astype(float), self.waves.forms[:, used]
+        squares = np.abs(self.terms.view(np.complex64)[used] / self.waves.size).astype(float) ** 2
 
         def cost(shape: Floats) -> tuple[float, Floats]:
-            logs, slopes = _spectrum(shape, self.smoothness, vectors)
+            logs, gradient = _spectrum(shape, self.smoothness, forms)
             scaled, pull = squares * np.exp(-logs), _FIRMNESS * (shape - _USUAL)
             value = known @ logs + scaled.sum() + pull @ (shape - _USUAL) / 2
-            return value, slopes @ (known - scaled) + pull
+            return value, gradient(known - scaled) + pull
 
         bounds = [(at - 1.5, at + 1.5) for at in self.shape.tolist()]
         return replace(self, shape=minimize(cost, self.shape, jac=True, bounds=bounds, tol=1e-6).x)
@@ -177,17 +185,22 @@ class Field:
         return np.stack(found, axis=-1)
 
 
-def _spectrum(shape: Floats, smoothness: float, vectors: Floats) -> tuple[Floats, Floats]:
-    """The logarithm of Matérn's spectrum at wave vectors, and its derivatives in `shape`."""
+def _spectrum(
+    shape: Floats, smoothness: float, forms: Floats
+) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """Matérn's log spectrum at waves, and the gradient in `shape` of any weighted sum of it."""
     strength, length, a, b = shape
-    x, y = vectors
     # A quadratic form of determinant 1, stretched along the axes by a and the diagonals by b.
-    round_part, squares = np.sqrt(1 + a * a + b * b), x * x + y * y
-    parts = np.exp(2 * length) * np.array([squares, x * x - y * y, 2 * x * y])
-    form = np.array([round_part, a, b]) @ parts
-    stretches = parts[1:] + np.outer([a, b], parts[0] / round_part)
-    slopes = np.vstack((2 * form, stretches)) * (-(smoothness + 1) / (1 + form))
-    return strength - (smoothness + 1) * np.log1p(form), np.vstack((np.ones_like(x), slopes))
+    round_part, scale = np.sqrt(1 + a * a + b * b), np.exp(2 * length)
+    sizes = scale * np.array([round_part, a, b])
+    base = 1 + sizes @ forms
+
+    def gradient(weights: Floats) -> Floats:
+        pulls = -(smoothness + 1) * (forms @ (weights / base))
+        stretches = scale * (pulls[1:] + shape[2:] * pulls[0] / round_part)
+        return np.array([weights.sum(), 2 * sizes @ pulls, *stretches])
+
+    return strength - (smoothness + 1) * np.log(base), gradient
 
 
 @dataclass(frozen=True)
@@ -219,7 +232,7 @@ class Fit:
 def fit(evidence: Evidence) -> Fit:
     """The fit, which is a function of the counts alone."""
     waves, smoothness = _Waves(evidence.cells), _SMOOTHNESS[0]
-    flat = Field(evidence, waves, smoothness, _USUAL, np.zeros(len(waves.share), np.float32))
+    flat = Field(evidence, waves, smoothness, _USUAL, np.zeros(2 * len(waves.count), np.float32))
     first = _settled(flat.stepped().stepped(), _MOST_STEPS)
     if spread := evidence.with_lines_spread(first.masses):
         again = _settled(replace(flat, evidence=spread).stepped().stepped(), _MOST_STEPS)

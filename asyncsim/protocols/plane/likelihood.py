@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from asyncsim._base import checks
@@ -12,6 +12,7 @@ from asyncsim.plane_estimates import PlaneEstimate
 from asyncsim.protocols.density.likelihood.first_round import response
 from asyncsim.protocols.density.likelihood.threads import one_thread
 from asyncsim.protocols.plane.base import OnPlane
+from asyncsim.protocols.plane.consistency import verdict
 from asyncsim.protocols.plane.slants import MOST_BITS, Slants, slants
 
 CELLS = 128
@@ -59,8 +60,10 @@ class Likelihood(OnPlane):
         tally = await board.tally(
             board.everyone, questions.count, bits=questions.bits, randomiser=noise
         )
+        channel = setting.channel.after(noise)
+        board.check(partial(verdict, questions, tally.counts, channel))
         with one_thread():
-            found = fit(Evidence(questions, tally.counts, setting.channel.after(noise), CELLS))
+            found = fit(Evidence(questions, tally.counts, channel, CELLS))
         estimate = FittedPlane(found, setting.box)
         board.report(questions=len(tally.counts))
         if (heard := int(tally.counts.sum())) * questions.bits < _FEW_MESSAGES:

@@ -73,7 +73,9 @@ class Slants:
         """The message from each of these rows to each placed question, as [question, point]."""
         position = self.stripes @ np.minimum(points, 1 - EDGE_UNIT).T + self.shift[..., None]
         first, second = np.floor(position).astype(np.int64).swapaxes(0, 1)
-        return np.asarray(first % self.colours[0] * self.colours[1] + second % self.colours[1])
+        return np.asarray(
+            (first & self.colours[0] - 1) * self.colours[1] + (second & self.colours[1] - 1)
+        )
 
     def count(self, replies: Replies) -> Ints:
         """How often each question got each message."""
