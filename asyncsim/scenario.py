@@ -217,14 +217,8 @@ class Scenario:
 
         It raises whatever the setting and the options would raise at the start of a run.
         """
-        protocol = in_form(copy.deepcopy(self.protocol), self.source.domain)
-        check_shape(protocol, self.setting)
-        problem_of(protocol).check(self.setting)
-        if isinstance(self.source, BoundedSource) and self.source.has_density:
-            given = [name for name, value in protocol.options().items() if value is not None]
-            protocol = protocol.aimed_at(as_metric("l2"), keep=given)
-        protocol = protocol.prepare(self.setting)
-        _check_instance("the result of `prepare`", protocol, Protocol, "self")
+        smooth = isinstance(self.source, BoundedSource) and self.source.has_density
+        protocol = prepared(self.protocol, self.setting, smooth)
         if reason := protocol.refusal(self.setting):
             raise InputError(f"{protocol.name} cannot run: {reason}")
         return protocol
@@ -286,6 +280,19 @@ class Scenario:
             board.checks,
             referee.randomisers,
         )
+
+
+def prepared(protocol: Protocol, setting: Setting, has_density: bool = False) -> Protocol:
+    """A copy in its form for this setting, with its automatic options chosen."""
+    protocol = in_form(copy.deepcopy(protocol), setting.domain)
+    check_shape(protocol, setting)
+    problem_of(protocol).check(setting)
+    if has_density:
+        given = [name for name, value in protocol.options().items() if value is not None]
+        protocol = protocol.aimed_at(as_metric("l2"), keep=given)
+    protocol = protocol.prepare(setting)
+    _check_instance("the result of `prepare`", protocol, Protocol, "self")
+    return protocol
 
 
 class _Events:

@@ -26,7 +26,7 @@ from asyncsim.model import Board, Channel, Protocol, RandomisedResponse, Setting
 from asyncsim.model.schedulers import Rounds
 from asyncsim.model.traffic import Traffic
 from asyncsim.model.verdict import LEVEL, Check, Verdict, as_settings, verdict_of
-from asyncsim.problems.piles import piled, worth
+from asyncsim.problems.piles import with_piles
 from asyncsim.protocols.density.histogram import Histogram
 from asyncsim.protocols.density.likelihood import Adaptive, Likelihood
 from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Paintings, Questions, Stripes
@@ -36,7 +36,6 @@ from asyncsim.protocols.flipped_counts import through
 from asyncsim.protocols.private_counts import Code, PrivateCounts
 from asyncsim.replaying import diagnosis
 from asyncsim.replaying.deployment import Deployment, agreed
-from asyncsim.replaying.playback import pile_notices
 
 _DEPLOYABLE = Likelihood, Adaptive, Histogram
 _STRAYS = 1e-3
@@ -218,7 +217,7 @@ def decode(rounds: Sequence[Round]) -> Decoded:
     referee = deployment.hear(waves)
     result, board = referee.result, referee.board
     heard = sum(len(each.answers) for each in rounds)
-    result = result.censored(*piled(result, worth(board, heard)))
+    result, piles = with_piles(result, board, heard)
     figures = rounds[0].spec.data["options"] | as_json(board.reports)
     # The referee takes the gaps in the rota for players too.
     notices = [
@@ -226,7 +225,7 @@ def decode(rounds: Sequence[Round]) -> Decoded:
         for text in board.warnings
     ]
     tests = [partial(_controls_p, each.spec, each.controls()) for each in rounds]
-    return Decoded(result, figures, (*notices, *pile_notices(result)), (*tests, *board.checks))
+    return Decoded(result, figures, (*notices, *piles), (*tests, *board.checks))
 
 
 def _controls_p(spec: Spec, messages: Array) -> float | None:
@@ -245,19 +244,18 @@ def _controls_p(spec: Spec, messages: Array) -> float | None:
     return min(1.0, 2 * float(min(tails)))
 
 
-def refusal(rounds: Sequence[Round], verdict: Verdict | None) -> InputError:
+def refusal(rounds: Sequence[Round], verdict: Verdict) -> InputError:
     """The error for rounds whose last made the test of fit fail."""
-    likely = next(_likely_causes(rounds, verdict), None)
-    return InputError(
-        f"{diagnosis.MISFIT}. {f'They would fit if {likely}. ' if likely else ''}The usual causes "
-        "are firmware built from another spec, late answers to an earlier one, ids that the log "
-        "writes otherwise than the device does, and noise or flipped bits other than those "
-        "declared. The round is still open: discard it, or accept it with --allow-misfit "
-        "(allow_misfit=True in Python)"
+    return diagnosis.refusal(
+        _guesses(rounds),
+        verdict,
+        "firmware built from another spec, late answers to an earlier one, ids that the log writes "
+        "otherwise than the device does, and noise or flipped bits other than those declared. The "
+        "round is still open, and you can discard it",
     )
 
 
-def _likely_causes(rounds: Sequence[Round], verdict: Verdict | None) -> Iterator[str]:
+def _guesses(rounds: Sequence[Round]) -> Iterator[str]:
     alone, (wave,) = _deployment(rounds[-1:])
     spec, controls = rounds[-1].spec, Traffic(rounds[-1].controls(), None)
 
@@ -271,5 +269,3 @@ def _likely_causes(rounds: Sequence[Round], verdict: Verdict | None) -> Iterator
     for (cause, mended), (_, mended_controls) in zip(*guesses, strict=True):
         if fits(mended, mended_controls):
             yield cause
-    if verdict is not None:
-        yield from diagnosis.undeclared_flips(verdict)

@@ -253,7 +253,7 @@ def _tested(rounds: Sequence[Round], allow_misfit: bool) -> Decoded:
         again = ". A device counts in one round only, so deal the ids out with split"
         raise InputError(cause + again * (len(rounds) > 1))
     allowed, decoded = checks.flag("allow_misfit", allow_misfit), decode(rounds)
-    if decoded.misfit and not allowed:
+    if decoded.verdict and decoded.misfit and not allowed:
         raise refusal(rounds, decoded.verdict)
     return decoded
 

@@ -12,7 +12,19 @@ _NEAR = 1 / 32
 """Only the mass this near an end counts, so a quantile that is given up was estimated near it."""
 
 
-def worth(board: Board, heard: int) -> int:
+def with_piles(estimate: Estimate, board: Board, heard: int) -> tuple[Estimate, list[str]]:
+    """The estimate censored at the ends where values pile up, and a warning for each such end."""
+    shares = piled(estimate, _worth(board, heard))
+    notices = [
+        f"about {100 * share:.2g}% of the values pile up at the range's end, {end:g}, as values "
+        "beyond it do, so no quantile among them is estimated: widen the range"
+        for share, end in zip(shares, (estimate.domain.low, estimate.domain.high), strict=True)
+        if share
+    ]
+    return estimate.censored(*shares), notices
+
+
+def _worth(board: Board, heard: int) -> int:
     """About how many samples the messages are worth, so that noise does not pass for a pile."""
     samples = board.reports.get("simulated_samples", heard)
     if epsilon := board.setting.epsilon:

@@ -17,14 +17,14 @@ from asyncsim._base.files import PathLike
 from asyncsim.domain import Alphabet, Box, Domain, Interval, Line
 from asyncsim.errors import InputError
 from asyncsim.model import Protocol, Scheduler, Setting
-from asyncsim.model.protocol import check_shape, in_form
+from asyncsim.model.faults import Faults
 from asyncsim.model.schedulers import NonInteractive, name_of
 from asyncsim.model.traffic import Fate, Traffic
 from asyncsim.model.verdict import Checked
-from asyncsim.problems import problem_of
 from asyncsim.replaying.rebuilding import rebuilt
 from asyncsim.rules import OpenWave, Referee, Turns
-from asyncsim.transcript import Transcript
+from asyncsim.scenario import prepared
+from asyncsim.transcript import Header, Transcript
 from asyncsim.transcript.blocks import split_at_blocks
 from asyncsim.transcript.recorder import Recorder
 from asyncsim.transcript.transcript import as_transcript
@@ -44,30 +44,39 @@ class Deployment:
     @classmethod
     def of(
         cls,
-        protocol: Protocol | str,
-        players: float,
-        bits: int,
+        protocol: Any,
+        players: float | None,
+        bits: int | None,
         domain: Domain | tuple[float, float] | None,
         seed: int | None,
-        flip: float | None = None,
+        flip: float | None,
+        like: Transcript | PathLike | None,
     ) -> "Deployment":
-        """From a user's arguments."""
-        prepared, setting = agreed(protocol, players, bits, domain, flip)
-        scheduler = _one_wave(prepared)
+        """The one that the arguments of `import_log` describe."""
+        if like is not None:
+            if any(value is not None for value in (players, bits, domain, seed, flip)):
+                raise InputError(
+                    "with --like, players, bits, range, seed and flip come from its transcript"
+                )
+            return cls.like(as_transcript(like), protocol)
+        protocol, setting = agreed(protocol, players, bits, domain, flip)
+        scheduler = _one_wave(protocol)
         if seed is None and scheduler.public_coins:
-            raise InputError(f"{prepared.name} uses public coins: give the devices' seed")
+            raise InputError(f"{protocol.name} uses public coins: give the devices' seed")
         seed = checks.whole("seed", 0 if seed is None else seed, 0)
-        return cls(prepared, setting, scheduler, seed, RunCoins.from_seed(seed))
+        return cls(protocol, setting, scheduler, seed, RunCoins.from_seed(seed))
 
     @classmethod
     def like(cls, run: Transcript, protocol: Protocol | type[Protocol] | None) -> "Deployment":
         """With every setting of a simulated run."""
-        header = run.header
-        prepared = rebuilt(header, protocol)
-        public = (
-            header.public_coins if prepared.scheduler is None else _one_wave(prepared).public_coins
-        )
-        return cls(prepared, header.setting, NonInteractive(public), header.seed, header.coins)
+        header, ours = run.header, rebuilt(run.header, protocol)
+        public = header.public_coins if ours.scheduler is None else _one_wave(ours).public_coins
+        return cls(ours, header.setting, NonInteractive(public), header.seed, header.coins)
+
+    def header(self, source: dict[str, Any]) -> Header:
+        """That of the transcript of a log, which `source` describes."""
+        model = self.setting, self.scheduler, Faults(flip=self.setting.flip)
+        return Header.of(self.protocol, *model, self.seed, self.coins, source)
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Referee, OpenWave | Turns]]:
@@ -93,14 +102,19 @@ class Deployment:
 
 
 def agreed(
-    protocol: Protocol | str,
-    players: float,
-    bits: int,
+    protocol: Protocol | str | None,
+    players: float | None,
+    bits: int | None,
     domain: Domain | tuple[float, float] | None,
     flip: float | None,
     epsilon: float | None = None,
 ) -> tuple[Protocol, Setting]:
     """The prepared protocol and the setting, from a user's arguments."""
+    if protocol is None or players is None or bits is None:
+        raise InputError(
+            "give the protocol, players and bits that the devices were built for, or a "
+            "simulated run's transcript to take them from (--like)"
+        )
     protocol = protocols.protocol(protocol) if isinstance(protocol, str) else protocol
     if not isinstance(protocol, Protocol):
         raise InputError(f"protocol must be a name or a Protocol object, not {protocol!r}")
@@ -109,41 +123,14 @@ def agreed(
     if not isinstance(domain, Interval | Box | Alphabet | Line | None):
         raise InputError("domain must be (low, high), an Interval, a Box, an Alphabet or a Line")
     setting = Setting(players, bits, domain or Interval(), 0.0 if flip is None else flip, epsilon)  # type: ignore[arg-type]
-    protocol = in_form(protocol, setting.domain)
-    check_shape(protocol, setting)
     if protocol.unlimited:
         setting = replace(setting, bits=limits.UNLIMITED_BITS)
-    problem_of(protocol).check(setting)
-    return copy.deepcopy(protocol).prepare(setting), setting
+    return prepared(protocol, setting), setting
 
 
 def lost(count: int) -> Traffic:
     """So many messages that did not arrive."""
     return Traffic(np.zeros(count, np.uint8), np.full(count, Fate.LOST, np.uint8))
-
-
-def deployment_of(
-    protocol: Any,
-    players: float | None,
-    bits: int | None,
-    domain: Domain | tuple[float, float] | None,
-    seed: int | None,
-    flip: float | None,
-    like: Transcript | PathLike | None,
-) -> Deployment:
-    """The deployment that the arguments of `import_log` describe."""
-    if like is None:
-        if protocol is None or players is None or bits is None:
-            raise InputError(
-                "give the protocol, players and bits that the devices were built for, or a "
-                "simulated run's transcript to take them from (--like)"
-            )
-        return Deployment.of(protocol, players, bits, domain, seed, flip)
-    if any(value is not None for value in (players, bits, domain, seed, flip)):
-        raise InputError(
-            "with --like, players, bits, range, seed and flip come from its transcript"
-        )
-    return Deployment.like(as_transcript(like), protocol)
 
 
 def _one_wave(protocol: Protocol) -> NonInteractive:

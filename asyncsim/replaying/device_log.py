@@ -14,11 +14,10 @@ from asyncsim._base.files import PathLike
 from asyncsim.domain import Domain
 from asyncsim.errors import InputError
 from asyncsim.model import Protocol
-from asyncsim.model.faults import Faults
 from asyncsim.model.traffic import Fate, Traffic
-from asyncsim.replaying.deployment import deployment_of
+from asyncsim.replaying.deployment import Deployment
 from asyncsim.replaying.log_rows import MISSING, Log, LogReader, Rows
-from asyncsim.transcript import Header, Transcript
+from asyncsim.transcript import Transcript
 from asyncsim.transcript.blocks import split_at_blocks
 
 MAX_DEVICES = 10**10
@@ -46,7 +45,7 @@ def import_log(
     the transcript of a simulated run, `like`. A device with no message counts as lost. `encoding`
     is "bits", "decimal" or "hex"; `reading` goes to `asyncsim.tables.read_table`.
     """
-    deployment = deployment_of(protocol, players, bits, domain, seed, flip, like)
+    deployment = Deployment.of(protocol, players, bits, domain, seed, flip, like)
     setting = deployment.setting
     most = min(MAX_DEVICES, limits.MAX_KEPT_BITS // (setting.bits + 2))
     checks.whole("the number of devices", setting.players, 1, most)
@@ -71,18 +70,7 @@ def import_log(
         "empty_rows": len(rows.ids) - len(values),
         "other_lines": rows.passed_over,
     }
-    faults = Faults(flip=setting.flip)
-    return referee.recorder.finish(
-        Header.of(
-            deployment.protocol,
-            setting,
-            deployment.scheduler,
-            faults,
-            deployment.seed,
-            deployment.coins,
-            source,
-        )
-    )
+    return referee.recorder.finish(deployment.header(source))
 
 
 def _in_order(rows: Rows, speakers: Ids, players: int) -> tuple[Ints, Ints]:

@@ -1,6 +1,6 @@
 """Refusing a log whose counts fit no law, and finding the mistake by undoing the usual ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from typing import Any, cast
@@ -20,29 +20,30 @@ _MOST_TRIED = 2 * 10**7
 """Each guess is a replay, with the messages in memory."""
 
 
-def refusal(transcript: Transcript, protocol: Protocol, verdict: Verdict) -> InputError:
-    """The error for real devices' messages that failed the referee's test."""
-    likely = next(_likely_causes(transcript, protocol, verdict), None)
+def refusal(guesses: Iterable[str], verdict: Verdict, usual: str) -> InputError:
+    """The error for real devices' messages that failed the referee's test.
+
+    `guesses` are the mistakes whose undoing makes the counts fit. Only the first is looked for.
+    """
+    likely = next(iter(guesses), None)
+    if likely is None and verdict.flip is not None and (flip := verdict.flip()) is not None:
+        likely = f"bits flipped with a probability of about {flip:.2g}"
     return InputError(
-        f"{MISFIT}. {f'They would fit if {likely}. ' if likely else ''}The usual causes are bits "
-        "in reverse order, ids that do not count from 0, firmware built for other options, another "
-        "number of players or another seed, and flipped bits that --flip does not declare. To see "
-        "the estimate anyway, pass --allow-misfit (allow_misfit=True in Python)"
+        f"{MISFIT}. {f'They would fit if {likely}. ' if likely else ''}The usual causes are "
+        f"{usual}. To see the estimate anyway, pass --allow-misfit (allow_misfit=True in Python)"
     )
 
 
-def _likely_causes(transcript: Transcript, protocol: Protocol, verdict: Verdict) -> Iterator[str]:
-    if transcript.waves == 1 and len(transcript) <= _MOST_TRIED:
-        yield from (
-            cause for cause, built, log in _guesses(transcript, protocol) if fits(built, log)
-        )
-    yield from undeclared_flips(verdict)
-
-
-def undeclared_flips(verdict: Verdict) -> Iterator[str]:
-    """The rate of flips, if any, at which the test would pass."""
-    if verdict.flip is not None and (flip := verdict.flip()) is not None:
-        yield f"bits flipped with a probability of about {flip:.2g}"
+def import_refusal(transcript: Transcript, protocol: Protocol, verdict: Verdict) -> InputError:
+    """`refusal`, for the log of numbered devices."""
+    small = transcript.waves == 1 and len(transcript) <= _MOST_TRIED
+    guesses = _guesses(transcript, protocol) if small else ()
+    return refusal(
+        (cause for cause, built, log in guesses if fits(built, log)),
+        verdict,
+        "bits in reverse order, ids that do not count from 0, firmware built for other options, "
+        "another number of players or another seed, and flipped bits that --flip does not declare",
+    )
 
 
 def garblings(traffic: Traffic, width: int) -> Iterator[tuple[str, Traffic]]:

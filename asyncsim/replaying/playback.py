@@ -20,8 +20,8 @@ from asyncsim.model import Protocol, Wave
 from asyncsim.model.traffic import Traffic
 from asyncsim.model.verdict import as_settings, verdict_of
 from asyncsim.problems import Problem, problem_of
-from asyncsim.problems.piles import piled, worth
-from asyncsim.replaying.diagnosis import MISFIT, refusal
+from asyncsim.problems.piles import with_piles
+from asyncsim.replaying.diagnosis import MISFIT, import_refusal
 from asyncsim.replaying.rebuilding import Given, notes_for, rebuilt, scheduler_of
 from asyncsim.rules import OpenWave, Referee, Turns
 from asyncsim.sources.notes import source_notes
@@ -92,25 +92,14 @@ def replay_prepared(
     result = problem.qualify(result, header.source)
     if header.from_devices and verdict is not None and not verdict.fits:
         if not allow_misfit:
-            raise refusal(transcript, protocol, verdict)
+            raise import_refusal(transcript, protocol, verdict)
         notices.append(MISFIT)
     if header.hides_clipping and isinstance(result, Estimate) and not any(result.clipped_shares):
         heard = len(transcript) - transcript.faults.lost
-        result = result.censored(*piled(result, worth(referee.board, heard)))
-        notices += pile_notices(result)
+        result, piles = with_piles(result, referee.board, heard)
+        notices += piles
     settings = options | as_json(referee.board.reports) | as_settings(verdict)
     return Replay(result, settings, tuple(notices), transcript, protocol, problem)
-
-
-def pile_notices(estimate: Estimate) -> Iterator[str]:
-    """A warning for each end of the range at which the estimate is censored."""
-    ends = estimate.domain.low, estimate.domain.high
-    for share, end in zip(estimate.clipped_shares, ends, strict=True):
-        if share:
-            yield (
-                f"about {100 * share:.2g}% of the values pile up at the range's end, {end:g}, as "
-                "values beyond it do, so no quantile among them is estimated: widen the range"
-            )
 
 
 def as_players_had_it(

@@ -12,7 +12,7 @@ from asyncsim._base.files import PathLike
 from asyncsim.domain import Alphabet, Domain, Interval
 from asyncsim.errors import InputError
 from asyncsim.model import Player, Protocol, WaveContext
-from asyncsim.replaying.deployment import Deployment, deployment_of
+from asyncsim.replaying.deployment import Deployment
 from asyncsim.replaying.tracing import speak_alone
 from asyncsim.transcript import Transcript
 from asyncsim.transcript.display import bit_text
@@ -52,7 +52,7 @@ def encoder_vectors(
 
     The other arguments are those of `import_log`.
     """
-    return vectors_of(deployment_of(protocol, players, bits, domain, seed, flip, like), count)
+    return vectors_of(Deployment.of(protocol, players, bits, domain, seed, flip, like), count)
 
 
 def vectors_of(deployment: Deployment, count: int) -> list[Vector]:

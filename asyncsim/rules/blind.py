@@ -26,15 +26,10 @@ from asyncsim.transcript.note_codec import same_note
 from asyncsim.transcript.recorder import Recorder
 
 
-class _WaveByWave(Referee):
-    def _serve(self, request: Any) -> Any:
-        self._streak = 0  # A run of single asks would be served at once, unseen.
-        return super()._serve(request)
-
-
-class _Copy(_WaveByWave):
+class _Copy(Referee):
     """Hears messages whose bits are all `answer`, or random if that is None."""
 
+    joins_asks = False
     answer: int | None = None
     opened: Any = None
 
@@ -59,8 +54,10 @@ class _Copy(_WaveByWave):
         }
 
 
-class BlindReferee(_WaveByWave):
+class BlindReferee(Referee):
     """Refuses a wave that depends on earlier answers."""
+
+    joins_asks = False  # Each ask must be compared with the copies'.
 
     def __init__(
         self, protocol: Protocol, scheduler: Scheduler, coins: RunCoins, recorder: Recorder

@@ -18,9 +18,7 @@ class SeededDraws:
         self._source, self._each = source, samples
         self._faults, self.adversary = faults, faults.adversary
         self.corrupt = bool(faults.corrupt)
-        # The built-in sources keep to the unit box, and are spared the two passes that check it.
-        own = type(source).__module__.startswith("asyncsim.sources.")
-        self._checked = isinstance(source.domain, Interval | Box) and not own
+        self._checked = isinstance(source.domain, Interval | Box) and not source.keeps_to_domain
         self.coins = RunCoins.from_seed(seed)
 
     def samples(self, ids: Ids) -> Array:

@@ -11,7 +11,7 @@ import copy
 import inspect
 import types
 from collections.abc import Callable, Generator, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from asyncsim._base.coins import RunCoins
 from asyncsim.errors import InputError
@@ -42,6 +42,9 @@ class Referee:
     An error in the block ends the referee without being raised inside it: a referee that could
     catch a player's failure would learn something about its sample.
     """
+
+    joins_asks: ClassVar[bool] = True
+    """Whether a long run of single asks is served as one `Turns`, and not wave by wave."""
 
     def __init__(
         self, protocol: Protocol, scheduler: Scheduler, coins: RunCoins, recorder: Recorder
@@ -157,7 +160,7 @@ class Referee:
         self._streak = self._streak + 1 if single and speakers[0] == self._next_single else 0
         if request.update is not None:
             yield from self._fold(request, admitted.wave)
-        elif self._streak > _STREAK:
+        elif self._streak > _STREAK and self.joins_asks:
             yield from self._ask_in_turn(request, admitted)
         else:
             self._next_single = int(speakers[0]) + 1 if single else 0

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,14 @@ class Source(ABC):
 
     name: str
     domain: Domain
+    keeps_to_domain: ClassVar[bool] = False
+    """Spares the samples the check that they lie in the unit box. A subclass that draws in its own
+    way does not inherit it."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "keeps_to_domain" not in vars(cls) and vars(cls).keys() & {"draw", "sample"}:
+            cls.keeps_to_domain = False
 
     def draw(self, words: Words) -> Array:
         """Turn each uniform 64-bit word into one sample, row by row. Write this or `sample`.

@@ -62,7 +62,7 @@ class TabulatedBox(BoxSource):
     `masses[i, j]` is the chance of cell i of the first axis and cell j of the second.
     """
 
-    has_density = True
+    has_density = keeps_to_domain = True
 
     def __init__(self, cell_weights: ArrayLike, name: str = "tabulated") -> None:
         weights = as_floats("the cell weights", cell_weights)
@@ -136,6 +136,7 @@ class EmpiricalRows(BoxSource):
     its range is `clipped`. `range` and `log` are given for each column; one `log` serves for all.
     """
 
+    keeps_to_domain = True
     path = None
 
     def __init__(

@@ -37,6 +37,7 @@ class Empirical(BoundedSource):
     Rows of shape (N, d), or a frame of several columns, give an `EmpiricalRows`.
     """
 
+    keeps_to_domain = True
     path: Path | None = None
     """The file that the values came from, if any."""
     size: int

@@ -31,6 +31,8 @@ class Law(BoundedSource):
     the range are clipped to its ends, as real data is.
     """
 
+    keeps_to_domain = True
+
     def __init__(
         self, law: Any, range: tuple[float, float] | Interval | None = None, log: bool = False
     ) -> None:

@@ -20,6 +20,8 @@ class Tabulated(BoundedSource):
     `masses` holds the cells' probabilities. A table with several axes gives a `TabulatedBox`.
     """
 
+    keeps_to_domain = True
+
     def __new__(cls, cell_weights: ArrayLike = (), *others: Any, **keywords: Any) -> Any:
         if cls is not Tabulated or as_floats("the cell weights", cell_weights).ndim < 2:
             return super().__new__(cls)

@@ -329,3 +329,12 @@ def test_the_commands(workplace, cli):
         0,
         0,
     ]
+
+
+def test_log_buckets_can_be_smoothed():
+    protocol = sim.protocol("histogram", log=True, smooth=True, knee=1, bins=15)
+    fleet, devices = sim.Fleet(protocol, 20_000, 4, (0, 1000)), range(20_000)
+    values = np.random.default_rng(0).lognormal(3, 1, len(devices))
+    fleet.receive(zip(devices, sim.encode(fleet.spec(), devices, values), strict=True))
+    fleet.advance()
+    assert fleet.result.quantile(0.5) == pytest.approx(np.median(values), rel=0.05)

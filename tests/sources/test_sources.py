@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import asyncsim as sim
 from asyncsim import sources
 from asyncsim._base import normal
 from asyncsim._base.alias import AliasTable
@@ -243,3 +244,13 @@ def test_a_value_on_the_edge_counts_in_single_precision_too():
     assert Empirical(np.float32(values), range=(0.7, 1.1)).clipped == 0
     assert Empirical(np.float32([*values, 1.1000002]), range=(0.7, 1.1)).clipped == 1
     assert Empirical([1.7e9, 1.7e9 + 101], range=(1.7e9, 1.7e9 + 100)).clipped == 1
+
+
+def test_a_subclass_that_draws_in_its_own_way_is_checked_again():
+    class Doubled(sim.Tabulated):
+        def draw(self, words):
+            return 2 * super().draw(words)
+
+    assert sim.density("claw").keeps_to_domain
+    with pytest.raises(sim.InputError, match="must return samples in"):
+        sim.Scenario(sim.protocol("histogram"), Doubled([1, 1]), 100, 2, seed=1).run()

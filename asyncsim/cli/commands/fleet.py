@@ -45,10 +45,6 @@ def start(
             key: getattr(like.header.setting, key) for key in given.keys() - {"protocol", "seed"}
         }
         given |= {key: value for key, value in stored.items() if given[key] is None}
-    if any(given[key] is None for key in ("protocol", "players", "bits")):
-        raise InputError(
-            "give --protocol, --players, --bits and --range, or a simulated run (--like)"
-        )
     fleet = sim.Fleet(**given)
     with locked(state):
         if state.exists():

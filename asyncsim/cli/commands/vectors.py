@@ -16,11 +16,11 @@ def command(
     """Print test vectors of a noninteractive protocol's encoder, for firmware to match."""
     from asyncsim._base import json_data
     from asyncsim._base.text import brief
-    from asyncsim.replaying.deployment import deployment_of
+    from asyncsim.replaying.deployment import Deployment
     from asyncsim.replaying.vectors import vectors_of
 
     with output.progress("encoding"):
-        deployment = deployment_of(**devices.arguments())
+        deployment = Deployment.of(**devices.arguments())
         vectors = vectors_of(deployment, count)
     name, settings = deployment.protocol.name, json_data.as_json(deployment.protocol.options())
     # Words go as text: many JSON readers round integers above 2^53.
