@@ -1,5 +1,7 @@
 """Every exception and warning that asyncsim raises on purpose."""
 
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -56,3 +58,9 @@ class AsyncsimWarning(UserWarning):
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+def warn(texts: Iterable[str]) -> None:
+    """Raise each distinct text as a warning, at the line that called the caller."""
+    for text in dict.fromkeys(texts):
+        warnings.warn(text, AsyncsimWarning, stacklevel=3)

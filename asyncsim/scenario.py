@@ -3,7 +3,6 @@
 import copy
 import secrets
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
@@ -18,7 +17,7 @@ from asyncsim._base.json_data import as_json
 from asyncsim._base.log import run_logger
 from asyncsim._base.text import shown
 from asyncsim.engines import Engine, choose_engine
-from asyncsim.errors import AsyncsimWarning, InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.model import Protocol, Randomiser, Scheduler, Setting
 from asyncsim.model.faults import Faults
 from asyncsim.model.protocol import check_shape, in_form, style_of
@@ -197,7 +196,9 @@ class Scenario:
         """
         chosen = choose_engine(engine, self.players)
         play = partial(self._play, chosen, keep, check, progress, measure_feedback)
-        return _warned(run_blocking(play, chosen.new_loop))
+        run = run_blocking(play, chosen.new_loop)
+        warn(run.warnings)
+        return run
 
     async def arun(
         self,
@@ -210,7 +211,9 @@ class Scenario:
     ) -> Run:
         """As `run`, on the caller's loop. Cancelling it ends every player's task first."""
         chosen = choose_engine(engine, self.players)
-        return _warned(await self._play(chosen, keep, check, progress, measure_feedback))
+        run = await self._play(chosen, keep, check, progress, measure_feedback)
+        warn(run.warnings)
+        return run
 
     def prepared(self) -> Protocol:
         """A copy of the protocol with its automatic options chosen, as a run would use it.
@@ -341,9 +344,3 @@ def _check_instance(name: str, value: object, kind: Any, example: str) -> None:
     if not isinstance(value, kind):
         hint = "; call the class to make one" if isinstance(value, type) else ""
         raise InputError(f"{name} must be an object such as {example}, not {shown(value)}{hint}")
-
-
-def _warned(run: Run) -> Run:
-    for text in run.warnings:
-        warnings.warn(text, AsyncsimWarning, stacklevel=3)
-    return run

@@ -57,6 +57,33 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
 @dataclass(frozen=True)
+class ResultOptions:
+    """How to show a referee's result."""
+
+    plot: PlotFile = None
+    quantiles: Quantiles = None
+    as_json: AsJson = False
+
+    def shown(self, problem: "sim.Problem") -> "sim.Problem":
+        """The problem with the levels of --quantiles."""
+        return problem.showing(parsing.levels(self.quantiles))
+
+    def check(self, protocol: "sim.Protocol | None") -> None:
+        """Refuse, before any work, what certainly cannot be shown or drawn."""
+        from asyncsim.problems import Unnamed, problem_of
+
+        levels = parsing.levels(self.quantiles)
+        if protocol is None or isinstance(problem := problem_of(protocol), Unnamed):
+            return
+        if self.plot is not None:
+            from asyncsim.plots.results import NO_FIGURE, can_draw
+
+            if not can_draw(problem):
+                raise InputError(NO_FIGURE)
+        problem.showing(levels)
+
+
+@dataclass(frozen=True)
 class TableOptions:
     """How to read a table whose form is ambiguous."""
 

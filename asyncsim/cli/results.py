@@ -1,38 +1,18 @@
 """A referee's result as JSON data and as text, for every command that shows one."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from asyncsim._base.text import brief
-from asyncsim.cli import output, parsing
-from asyncsim.errors import InputError
-from asyncsim.problems import Problem, Unnamed, problem_of
+from asyncsim._base.text import brief, printable
+from asyncsim.cli import output
+from asyncsim.cli.options import ResultOptions
+from asyncsim.errors import warn
+from asyncsim.problems import Problem
 from asyncsim.problems.metrics import as_metric
 from asyncsim.transcript.wording import describe_run
 
 if TYPE_CHECKING:
-    from asyncsim.model import Protocol
     from asyncsim.replaying import Replay
     from asyncsim.scenario import Run
-
-
-def check_levels(quantiles: str | None, protocol: "Protocol | None") -> list[float]:
-    """The levels of --quantiles. Refuses, before any work, those that certainly cannot be shown."""
-    levels = parsing.levels(quantiles)
-    if protocol is not None and not isinstance(problem := problem_of(protocol), Unnamed):
-        problem.showing(levels)
-    return levels
-
-
-def check_plot(plot: Path | None, protocol: "Protocol | None") -> None:
-    """Refuse, before any work, a figure that certainly cannot be drawn."""
-    if plot is not None:
-        from asyncsim.plots import figure, results
-
-        figure.figure_format(plot)
-        problem = Unnamed() if protocol is None else problem_of(protocol)
-        if not isinstance(problem, Unnamed) and not results.can_draw(problem):
-            raise InputError(results.NO_FIGURE)
 
 
 def show(
@@ -64,3 +44,16 @@ def show(
             for name, loss in losses.items()
         ]
         output.print_table(["loss", ""], rows)
+
+
+def show_replay(replayed: "Replay", view: ResultOptions) -> None:
+    """Print what the referee made of a transcript, and draw it if asked."""
+    warn(map(printable, replayed.warnings))
+    show(replayed, view.shown(replayed.problem), view.as_json)
+    if view.plot is not None:
+        from asyncsim.plots.figure import plain, save_figure
+        from asyncsim.plots.results import draw_replay
+
+        figure = draw_replay(replayed)
+        figure.suptitle(plain(f"{replayed.transcript.header.protocol}, replayed"))
+        save_figure(figure, view.plot)

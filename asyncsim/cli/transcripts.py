@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from asyncsim._base.text import printable
 from asyncsim.cli import options, parsing
 from asyncsim.errors import InputError
 
 if TYPE_CHECKING:
     from asyncsim.model import Protocol
-    from asyncsim.replaying import Replay
     from asyncsim.transcript import Messages, Transcript
 
 File = Annotated[Path, Argument(metavar="FILE", help="A transcript.", show_default=False)]
@@ -147,23 +145,3 @@ class Devices:
             protocol = loading.load_protocol(self.protocol, self.assignments)
         given = {name: getattr(self, name) for name in ("players", "bits", "seed", "flip")}
         return {"protocol": protocol, "like": like, "domain": next(iter(domains), None), **given}
-
-
-def show_replay(replayed: "Replay", as_json: bool, plot: Path | None, levels: list[float]) -> None:
-    """Print what the referee made of a transcript, and draw it if asked."""
-    import warnings
-
-    from asyncsim.cli.results import show
-    from asyncsim.errors import AsyncsimWarning
-
-    header, problem = replayed.transcript.header, replayed.problem
-    for text in replayed.warnings:
-        warnings.warn(printable(text), AsyncsimWarning, stacklevel=1)
-    show(replayed, problem.showing(levels), as_json)
-    if plot is not None:
-        from asyncsim.plots import draw
-        from asyncsim.plots.figure import name_axes, plain, save_figure
-
-        figure = draw(problem, replayed.result, None, header.setting.domain)
-        name_axes(figure, header.source).suptitle(plain(f"{header.protocol}, replayed"))
-        save_figure(figure, plot)

@@ -20,13 +20,13 @@ from asyncsim._base import checks
 from asyncsim._base.arrays import Floats, Ints
 from asyncsim._base.coins import Coins
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.estimates import Estimate
 from asyncsim.experiments.assouad import InstanceRuns
 from asyncsim.experiments.candidates import Named
 from asyncsim.experiments.conditions import Conditions
 from asyncsim.experiments.intervals import Uncertain, mean_interval
-from asyncsim.experiments.runner import MAX_RUNS, warn_once
+from asyncsim.experiments.runner import MAX_RUNS
 from asyncsim.lower_bounds import Ball, Family, LowerBound, Member, lower_bound, random_density
 from asyncsim.lower_bounds.ascent import furthest
 from asyncsim.lower_bounds.besov import DEFAULT_LEVELS, WaveletDensity, finest_level
@@ -148,7 +148,7 @@ def worst_case(
         entrants += _climb(runs, starts, together, effort)
         (winner,) = _race(runs, entrants, 1, effort)
         scores = runs.run((winner.member, ("score", number)) for number in range(repeats))
-    warn_once(runs.warnings)
+    warn(runs.warnings)
     name, losses = runs.protocol.name, tuple(loss for loss, _ in scores)
     return WorstCase(name, winner.member(), losses, bound.value, searched, runs.count, runs.seed)
 

@@ -19,13 +19,13 @@ from asyncsim._base import checks
 from asyncsim._base.arrays import Ints
 from asyncsim._base.coins import Coins, derive_seed
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.estimates import Estimate
 from asyncsim.experiments.candidates import Candidate, Named
 from asyncsim.experiments.conditions import Conditions
 from asyncsim.experiments.intervals import Uncertain, mean_interval, share_interval
 from asyncsim.experiments.pool import open_pool
-from asyncsim.experiments.runner import MAX_RUNS, Experiment, Task, as_seed, warn_once
+from asyncsim.experiments.runner import MAX_RUNS, Experiment, Task, as_seed
 from asyncsim.lower_bounds import (
     Ball,
     Family,
@@ -158,7 +158,7 @@ def assouad_game(
     play = _spike_rounds if family.kind == "spike" else _prior_rounds
     with runs.started(scheduler, engine, workers, progress):
         scored, counts = play(runs, family, repeats)
-    warn_once(runs.warnings)
+    warn(runs.warnings)
     return GameResult(
         protocol=runs.protocol.name,
         family=family,

@@ -13,19 +13,12 @@ from asyncsim._base.coins import derive_seed
 from asyncsim._base.json_data import as_json
 from asyncsim._base.text import aligned
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.experiments.candidates import Candidate, Contenders, Schedulers
 from asyncsim.experiments.conditions import Conditions
 from asyncsim.experiments.intervals import CONFIDENCE, Uncertain, mean_interval, paired_ratio
 from asyncsim.experiments.pool import open_pool
-from asyncsim.experiments.runner import (
-    Experiment,
-    RunSummary,
-    Task,
-    as_seed,
-    check_run_count,
-    warn_once,
-)
+from asyncsim.experiments.runner import Experiment, RunSummary, Task, as_seed, check_run_count
 from asyncsim.model.faults import Faults
 from asyncsim.problems import choose_metric
 from asyncsim.problems.metrics import Loss, Metric
@@ -227,7 +220,7 @@ def compare(
         rows.append(_row(each, index >= given, own_runs, runs[base], place))
         first = next((run.warnings for run in own_runs if run.warnings), ())
         notices += [f"{each.label}: {text}" for text in first]
-    warn_once(notices)
+    warn(notices)
     about = measure, factory.name, place.players, place.bits, seed, seeds
     return Comparison(tuple(rows), names[base][0], *about, tuple(notices), place.settings)
 

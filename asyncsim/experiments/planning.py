@@ -11,21 +11,14 @@ import numpy as np
 from asyncsim import limits
 from asyncsim._base import checks
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.experiments.candidates import Candidate, Contenders, Schedulers
 from asyncsim.experiments.conditions import Conditions, as_grid, combinations
 from asyncsim.experiments.plan_result import Plan, PlanRow
 from asyncsim.experiments.plan_schedule import Row, Schedule
 from asyncsim.experiments.plan_search import CONFIRM, RECOMMEND, Search
 from asyncsim.experiments.pool import open_pool
-from asyncsim.experiments.runner import (
-    MAX_RUNS,
-    Experiment,
-    Task,
-    as_seed,
-    check_run_count,
-    warn_once,
-)
+from asyncsim.experiments.runner import MAX_RUNS, Experiment, Task, as_seed, check_run_count
 from asyncsim.model import Setting
 from asyncsim.model.faults import Faults
 from asyncsim.model.schedulers import name_of
@@ -131,7 +124,7 @@ def plan(
             f"support: they may themselves be {data_error:.2g} from the population that they came "
             "from, so any answer here holds for this column alone"
         )
-    warn_once(notices)
+    warn(notices)
     about = measure, target, relative, factory.name, data_error, seed
     spent = schedule.runs, schedule.cut_short, tuple(notices)
     return Plan(best, reason or None, tuple(found.values()), *about, *spent)

@@ -28,8 +28,8 @@ from asyncsim.engines.batch import cores
 from asyncsim.engines.cluster import WatchedExecutor
 from asyncsim.engines.dask import freed_memory_kept
 from asyncsim.engines.pickling import ship
-from asyncsim.errors import InputError
-from asyncsim.experiments.runner import Experiment, RunSummary, Task, warn_once
+from asyncsim.errors import InputError, warn
+from asyncsim.experiments.runner import Experiment, RunSummary, Task
 
 _ALONE_SECONDS = 0.3
 _BATCH_SECONDS, _DASK_BATCH_SECONDS = 0.05, 0.25
@@ -72,7 +72,7 @@ class Pool:
         except Exception as error:
             if client:
                 raise
-            warn_once([f"using one core: {error}"])
+            warn([f"using one core: {error}"])
             size = 1
         self.size, self._most_lent = size, 2 * size if client else size - 1
         self._backlog: deque[Task] = deque()
@@ -103,7 +103,7 @@ class Pool:
                     self._seconds[task.candidate, task.conditions] = summary.seconds
                     yield task, summary
         if failed:
-            warn_once(["a worker process failed, so its runs were done again: none is missing"])
+            warn(["a worker process failed, so its runs were done again: none is missing"])
 
     def close(self) -> None:
         """End the workers, whatever they are doing."""

@@ -3,7 +3,7 @@
 import secrets
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -172,9 +172,3 @@ def check_run_count(runs: int) -> None:
     """Refuse an experiment that is too large for one call."""
     if runs > MAX_RUNS:
         raise InputError(f"that is {runs:,} runs, and the limit for one call is {MAX_RUNS:,}")
-
-
-def warn_once(texts: Iterable[str]) -> None:
-    """Raise each distinct warning, at the line that called the experiment."""
-    for text in dict.fromkeys(texts):
-        warnings.warn(text, AsyncsimWarning, stacklevel=3)

@@ -12,7 +12,7 @@ from asyncsim._base import checks
 from asyncsim._base.files import PathLike
 from asyncsim._base.json_data import as_json
 from asyncsim.engines import Engine
-from asyncsim.errors import InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.experiments import sweep_table
 from asyncsim.experiments.candidates import (
     Candidate,
@@ -24,7 +24,7 @@ from asyncsim.experiments.candidates import (
 from asyncsim.experiments.conditions import Conditions, as_grid, combinations, listed
 from asyncsim.experiments.fingerprint import content_id
 from asyncsim.experiments.pool import open_pool
-from asyncsim.experiments.runner import Experiment, RunSummary, Task, check_run_count, warn_once
+from asyncsim.experiments.runner import Experiment, RunSummary, Task, check_run_count
 from asyncsim.experiments.source_factories import as_factories
 from asyncsim.experiments.sweep_result import Sweep
 from asyncsim.model.faults import Faults
@@ -125,7 +125,7 @@ def sweep(
                     if progress is not None:
                         progress(done, len(missing))
         rows = _of_grid(table.rows(), cells, seed, repeats)
-    warn_once(notices + [f"{label}, in some cells: {text}" for label, text in warned.items()])
+    warn(notices + [f"{label}, in some cells: {text}" for label, text in warned.items()])
     usual = named[0] if named and not asked else None
     return Sweep(rows, None if out is None else Path(out), len(missing), usual)
 

@@ -93,11 +93,9 @@ def _table(asked: Questions, setting: Setting, noise: RandomisedResponse | None)
         numbers = np.rint(2048 * np.column_stack([asked.stripes, asked.shift])).astype(np.int64)
         rows = [[STRIPES, colours[q], *pair] for q, pair in enumerate(numbers.tolist())]
     else:
-        edges, paint, cells = (
-            _whole(asked.edges),
-            asked.paint.ravel().tolist(),
-            asked.paint.shape[1],
-        )
+        assert isinstance(asked, Paintings)
+        edges, paint = _whole(asked.edges), asked.paint.ravel().tolist()
+        cells = asked.paint.shape[1]
         rows = [[CELLS, colours[q], 0, cells, q * cells] for q in range(asked.placed)]
     rows += [[HASH, colours[q], q] for q in range(len(rows), len(colours))]
     bits = noise.bits if noise else setting.bits

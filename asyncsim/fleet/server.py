@@ -3,7 +3,6 @@
 import copy
 import os
 import secrets
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from asyncsim._base import checks
 from asyncsim._base.coins import Coins
 from asyncsim._base.files import PathLike
 from asyncsim.domain import Interval
-from asyncsim.errors import AsyncsimWarning, InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.estimates import Estimate
 from asyncsim.fleet.decoding import Decoded, decode, first_spec, next_spec, refusal
 from asyncsim.fleet.firmware import words_of
@@ -256,9 +255,3 @@ def _tested(rounds: Sequence[Round], allow_misfit: bool) -> Decoded:
     if decoded.verdict and decoded.misfit and not allowed:
         raise refusal(rounds, decoded.verdict)
     return decoded
-
-
-def warn(texts: Iterable[str]) -> None:
-    """Raise each as a warning."""
-    for text in texts:
-        warnings.warn(text, AsyncsimWarning, stacklevel=3)

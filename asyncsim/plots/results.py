@@ -16,6 +16,7 @@ from asyncsim.estimates import normalised
 from asyncsim.plots.estimate import ESTIMATE, TRUTH, plot_estimate, set_scale
 from asyncsim.plots.figure import COLOURS, name_axes, new_figure, plain, save_figure, set_title
 from asyncsim.plots.plane import plot_plane
+from asyncsim.replaying import Replay
 from asyncsim.scenario import Run
 from asyncsim.sources import Gaussian
 
@@ -35,6 +36,13 @@ def plot_run(run: Run, path: PathLike | None = None, *, ax: Any = None) -> Figur
     )
     set_title(figure, ax, plain(title))
     return save_figure(figure, path)
+
+
+def draw_replay(replayed: Replay) -> Figure:
+    """The figure of a result that has no truth beside it."""
+    header = replayed.transcript.header
+    figure = draw(replayed.problem, replayed.result, None, header.setting.domain)
+    return name_axes(figure, header.source)
 
 
 @singledispatch

@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import warnings
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from asyncsim._base.blocking import run_blocking
 from asyncsim._base.files import PathLike
 from asyncsim._base.json_data import as_json
 from asyncsim._base.text import counted
-from asyncsim.errors import AsyncsimWarning, InputError
+from asyncsim.errors import InputError, warn
 from asyncsim.estimates import Estimate
 from asyncsim.model import Protocol, Wave
 from asyncsim.model.traffic import Traffic
@@ -68,8 +67,7 @@ def replay(
     replayed = replay_prepared(
         loaded, prepared, progress, checks.flag("allow_misfit", allow_misfit)
     )
-    for text in replayed.warnings:
-        warnings.warn(text, AsyncsimWarning, stacklevel=2)
+    warn(replayed.warnings)
     return replayed
 
 

@@ -62,10 +62,8 @@ def vectors_of(deployment: Deployment, count: int) -> list[Vector]:
         raise InputError("encoder vectors exist only for players who hold one number")
     with deployment.opened() as (referee, opened):
         (_, speakers, bits), setting = opened.wave, deployment.setting
-    draws, coins = (
-        range(count + _SPARE_CANDIDATES),
-        Coins.from_seed(deployment.seed or 0, "vectors"),
-    )
+    draws = range(count + _SPARE_CANDIDATES)
+    coins = Coins.from_seed(deployment.seed or 0, "vectors")
     rows = coins.integers("player", len(speakers), draws)
     rows[:2] = 0, len(speakers) - 1
     private, domain = deployment.coins.private, setting.domain

@@ -109,13 +109,12 @@ def render(
 
 
 def _result(replayed: Replay, levels: Sequence[float]) -> dict[str, Any]:
-    from asyncsim.plots.figure import name_axes
-    from asyncsim.plots.results import can_draw, draw
+    from asyncsim.plots.results import can_draw, draw_replay
 
-    result, header, pictures = replayed.result, replayed.transcript.header, []
+    result, pictures = replayed.result, []
     problem = replayed.problem.showing(levels)
     if can_draw(problem):
-        figure = name_axes(draw(problem, result, None, header.setting.domain), header.source)
+        figure = draw_replay(replayed)
         pictures = [_address(figure), _address(_stacked(figure))]
     table = problem.table(result) or _any_table(result)
     return {"warnings": replayed.warnings[:20], "pictures": pictures, "table": table}

@@ -10,8 +10,8 @@ from typer import Argument, Option
 import asyncsim as sim
 from asyncsim._base.files import atomic_write, check_outputs
 from asyncsim._base.text import brief, span
-from asyncsim.cli import options, output, parsing, transcripts
-from asyncsim.errors import InputError
+from asyncsim.cli import loading, options, output, parsing, transcripts
+from asyncsim.errors import InputError, warn
 
 if TYPE_CHECKING:
     from asyncsim.tables import Table
@@ -173,33 +173,21 @@ def show(
     by: By = None,
     provisional: Annotated[bool, Option("--provisional", help="Use the open round too.")] = False,
     allow_misfit: transcripts.AllowMisfit = False,
-    plot: options.PlotFile = None,
-    quantiles: options.Quantiles = None,
-    as_json: options.AsJson = False,
+    *,
+    view: options.ResultOptions,
 ) -> None:
     """Print the rounds, and the estimate from the closed ones."""
-    from asyncsim.cli.results import check_plot
-    from asyncsim.fleet.server import warn
-
-    check_outputs([plot], [state])
-    check_plot(plot, None)
+    loading.check_files(plot := view.plot, None, [state])
     if by is not None and (provisional or plot):
         raise InputError("--by goes with neither --provisional nor --plot")
-    fleet, problem = (
-        sim.Fleet.load(state),
-        sim.problems.Density().showing(parsing.levels(quantiles)),
-    )
-    decoded = None
+    fleet, problem, decoded = sim.Fleet.load(state), view.shown(sim.problems.Density()), None
     with output.progress("fitting"):
         if fleet.done or fleet.heard[1:] or provisional or plot:
             warn((decoded := fleet.decoded(provisional, allow_misfit)).warnings)
         groups = {} if by is None else fleet.results_by(by, None, allow_misfit)
-    _show(fleet, decoded, problem, as_json, by, groups)
+    _show(fleet, decoded, problem, view.as_json, by, groups)
     if plot is not None and decoded is not None:
-        from asyncsim.plots import draw
-        from asyncsim.plots.figure import save_figure
-
-        save_figure(draw(problem, decoded.result, None, decoded.result.domain), plot)
+        sim.plots.plot_estimate(decoded.result, path=plot)
 
 
 def difference(

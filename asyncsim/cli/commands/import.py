@@ -17,25 +17,23 @@ def command(
     reading: transcripts.LogOptions,
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Save the transcript.")] = None,
     allow_misfit: transcripts.AllowMisfit = False,
-    plot: options.PlotFile = None,
-    quantiles: options.Quantiles = None,
-    as_json: options.AsJson = False,
+    *,
+    view: options.ResultOptions,
 ) -> None:
     """Run a noninteractive referee on the log of devices that are numbered from 0."""
-    from asyncsim.cli.results import check_levels, check_plot
+    from asyncsim.cli.results import show_replay
     from asyncsim.replaying import import_log
     from asyncsim.replaying.playback import replay_prepared
     from asyncsim.replaying.rebuilding import rebuilt
 
-    loading.check_files(plot, transcript, [file, devices.like, devices.protocol])
+    loading.check_files(view.plot, transcript, [file, devices.like, devices.protocol])
     with output.progress("importing") as update:
         arguments: dict[str, Any] = devices.arguments() | reading.keywords()
-        check_plot(plot, arguments["protocol"])
-        levels = check_levels(quantiles, arguments["protocol"])
+        view.check(arguments["protocol"])
         imported = import_log(file, **arguments)
         update(0, len(imported))
         protocol = rebuilt(imported.header, arguments["protocol"])
         replayed = replay_prepared(imported, protocol, update, allow_misfit)
         if transcript is not None:
             imported.save(transcript)
-    transcripts.show_replay(replayed, as_json, plot, levels)
+    show_replay(replayed, view)

@@ -1,14 +1,13 @@
 """`asyncsim inspect`."""
 
 import sys
-import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from asyncsim._base.text import brief, printable
 from asyncsim.cli import options, output, parsing, transcripts
-from asyncsim.errors import AsyncsimWarning, InputError
+from asyncsim.errors import InputError, warn
 
 if TYPE_CHECKING:
     from asyncsim.model import Protocol
@@ -46,8 +45,7 @@ def command(
     if summary:
         source, setting = transcript.header.source, transcript.header.setting
         summary["warnings"] = source_notes(source, setting.domain, setting.draws)
-        for text in summary["warnings"]:
-            warnings.warn(text, AsyncsimWarning, stacklevel=1)
+        warn(summary["warnings"])
     if as_json:
         return output.print_json((summary or {"selected": len(chosen)}) | {"shown": rows})
     if summary:

@@ -8,21 +8,19 @@ def command(
     assignments: options.Assignments = None,
     protocol: transcripts.OwnProtocol = None,
     allow_misfit: transcripts.AllowMisfit = False,
-    plot: options.PlotFile = None,
-    quantiles: options.Quantiles = None,
-    as_json: options.AsJson = False,
+    *,
+    view: options.ResultOptions,
 ) -> None:
     """Run the referee alone on a transcript. --set changes referee-only options, such as kappa."""
-    from asyncsim.cli.results import check_levels, check_plot
+    from asyncsim.cli.results import show_replay
     from asyncsim.replaying.playback import replay_prepared
     from asyncsim.transcript import Transcript
 
-    loading.check_files(plot, None, [file, protocol])
+    loading.check_files(view.plot, None, [file, protocol])
     with output.progress("replaying") as update:
         transcript = Transcript.load(file)
         update(0, len(transcript))
         prepared = transcripts.protocol_of(transcript, protocol, parsing.assignments(assignments))
-        check_plot(plot, prepared)
-        levels = check_levels(quantiles, prepared)
+        view.check(prepared)
         replayed = replay_prepared(transcript, prepared, update, allow_misfit)
-    transcripts.show_replay(replayed, as_json, plot, levels)
+    show_replay(replayed, view)

@@ -23,24 +23,21 @@ def command(
     seed: options.Seed = None,
     engine: options.EngineName = None,
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Save every bit.")] = None,
-    plot: options.PlotFile = None,
     trace: Annotated[
         int | None,
         Option(metavar="PLAYER", help="Show this player's sample and coins beside its messages."),
     ] = None,
     scheduler: options.SchedulerName = None,
     faults: options.FaultOptions,
-    quantiles: options.Quantiles = None,
-    as_json: options.AsJson = False,
+    view: options.ResultOptions,
 ) -> None:
     """Run one protocol on one source, and show its estimate and errors."""
     from asyncsim.cli import results
 
-    loading.check_files(plot, transcript, [source.data, protocol])
+    loading.check_files(view.plot, transcript, [source.data, protocol])
     with output.progress("running", players) as update:
         chosen = loading.load_protocol(protocol, assignments)
-        results.check_plot(plot, chosen)
-        levels = results.check_levels(quantiles, chosen)
+        view.check(chosen)
         scenario = sim.Scenario(
             chosen,
             source.load(players, bits),
@@ -59,11 +56,11 @@ def command(
         more["data"] = {key: data[key] for key in ("used", "missing", "clipped", "own_range")}
     more |= {"engine": run.engine, "seed": run.seed, "unlimited": chosen.unlimited}
     # The figures first: a failure to write a file must not cost the user the result.
-    results.show(run, run.problem.showing(levels), as_json, run.truth, **more)
+    results.show(run, view.shown(run.problem), view.as_json, run.truth, **more)
     if trace is not None:
-        print(f"\n{sim.trace(run, trace)}", file=sys.stderr if as_json else sys.stdout)
+        print(f"\n{sim.trace(run, trace)}", file=sys.stderr if view.as_json else sys.stdout)
     with output.progress("writing"):
         if transcript is not None:
             run.transcript.save(transcript)
-        if plot is not None:
-            sim.plots.plot_run(run, plot)
+        if view.plot is not None:
+            sim.plots.plot_run(run, view.plot)
