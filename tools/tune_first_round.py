@@ -1,7 +1,7 @@
 """Choose the first round's questions by their Bayes risk, and write the table that holds them.
 
-    python tools/tune_first_round.py                  # about eight minutes
-    python tools/tune_first_round.py "private l2"     # only these rows
+    python tools/tune_first_round.py                  # about ten minutes
+    python tools/tune_first_round.py "private l2"     # only these rows; or "l2", or "votes l2"
 
 A design is a share of players for the widest stripes and for each octave of narrower ones. Each
 tuning law becomes a Gaussian prior with the law's own energy at every place and scale, so a
@@ -13,9 +13,12 @@ The table decides which bits are sent: a new one needs a new `message_version`.
 
 import json
 import sys
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from accuracy_yardstick import TAIL_LEVELS, mass_below
+from scipy import stats
 from scipy.linalg import lapack
 from scipy.ndimage import gaussian_filter1d
 from tuning_laws import law
@@ -29,7 +32,7 @@ LAWS = {
     # Plain laws count most: they are the commonest, and the ones on which a histogram does best.
     "l2": {"broad": 8, "field-0.5": 1, "field-1": 2, "field-2": 2, "wavy": 2, "single": 2}
     | {"several": 2, "jumps": 2, "kinks": 1, "spikes": 1, "decay": 1},
-    "wasserstein": {"plain": 8, "rounded": 4, "converted": 4, "atoms": 2},
+    "wasserstein": {"plain": 8, "rounded": 4, "converted": 4, "atoms": 2, "waits": 5},
     "quantiles": {"lognormal": 4, "power": 4, "slow_path": 4, "stretched": 3, "plain": 5},
 }
 RANKS = {"l2": 192, "wasserstein": 128, "quantiles": 96}
@@ -55,15 +58,21 @@ def prior_root(masses, aim):
     return root - np.outer(masses, root.sum(axis=0))
 
 
-def bands(bits):
-    """For the widest stripes and each octave, rows of shares and how many questions they hold."""
+def bands(bits, named=0):
+    """For the widest stripes and each octave, rows of shares and how many questions they hold.
+
+    If only so many colours are `named`, the stripes are sieves.
+    """
     colours = 1 << bits
-    count = max(512 // colours, 4)
+    count = max(512 // (named or colours), 4)
     ranks, shift = (np.arange(count) + 0.5) / count, np.arange(1, count + 1) * 0.618034 % 1
     every = np.arange(count)
     for octave in range(max(11 - bits, 4)):
         stripes = (colours - 1) * (2.0 ** (octave - 1) * (1 + ranks) if octave else ranks**0)
         questions = Stripes(every, np.full(count, colours), stripes, shift)
+        if named:
+            sieves = {"shift": shift * colours, "sieved": count, "period": colours}
+            questions = replace(questions, colours=np.full(count, named), **sieves)
         yield questions.shares(every, EDGES).reshape(-1, CELLS), count
 
 
@@ -99,34 +108,67 @@ def kept_share(aim, bits):
     return first_round.response((ends[bits - 1] + ends[bits]) / 2, bits, aim).kept
 
 
+@cache
+def priors(aim):
+    laws = (law(family, seed) for family, count in LAWS[aim].items() for seed in range(count))
+    every = (np.diff(mass_below(one, EDGES)).clip(0) for one in laws)
+    return [(masses, prior_root(masses, aim)) for masses in every]
+
+
+def by_power(aim, cases):
+    """For each number of players, the best shares in thousandths."""
+    shares = np.ones(len(cases[0][2])) / len(cases[0][2])
+    for power in first_round.POWERS:
+        shares = best_shares(aim, cases, 10.0**power, 0.9 * shares + 0.1 / len(shares))
+        yield power, np.rint(1000 * shares).astype(int)
+
+
+def rows_for_samples(aim):
+    """One-bit votes and sieves, about as many samples as a sieve's period."""
+    for bits in range(2, first_round.MOST_VOTE_BITS + 1, 2):
+        looks, cases = 1 << bits, []
+        votes = [(rows[1::2], looks // 2) for rows, _ in bands(1)]
+        sieves = [(rows[1::2], 1) for rows, _ in bands(bits, named=2)]
+        for masses, root in priors(aim):
+            information = []
+            for rows, needed in votes + sieves:
+                passing = (rows @ masses).clip(1e-6, 1 - 1e-6)
+                yes = stats.binom.sf(needed - 1, looks, passing)
+                slope = looks * stats.binom.pmf(needed - 1, looks - 1, passing)
+                seen = rows @ root * (slope / np.sqrt(yes * (1 - yes) + 1e-3))[:, None]
+                information.append(seen.T @ seen / len(rows))
+            cases.append((masses, root, np.array(information)))
+        for power, shares in by_power(aim, cases):
+            yield f"votes {aim} {bits} {power}", shares[: len(votes)]
+            yield f"sieves {aim} {bits} {power}", shares[len(votes) :]
+
+
 def rows_for(name):
-    aim, priors = name.removeprefix("private "), []
-    for family, count in LAWS[aim].items():
-        for seed in range(count):
-            masses = np.diff(mass_below(law(family, seed), EDGES)).clip(0)
-            priors.append((masses, prior_root(masses, aim)))
+    kind, _, aim = name.rpartition(" ")
+    if kind == "votes":
+        yield from rows_for_samples(aim)
+        return
     for bits in range(1, first_round.MOST_STRIPE_BITS + 1):
         octaves, cases = list(bands(bits)), []
         # Randomised response is like fewer players, and this much more mass in each colour.
         kept = 1 if name == aim else kept_share(aim, bits)
         noise = (1 / kept - 1) / 2**bits
-        for masses, root in priors:
+        for masses, root in priors(aim):
             seen = [
                 rows @ root / np.sqrt((rows @ masses + noise + 1e-5)[:, None] * count * kept)
                 for rows, count in octaves
             ]
             cases.append((masses, root, np.array([each.T @ each for each in seen])))
-        shares = np.ones(len(octaves)) / len(octaves)
-        for power in first_round.POWERS:
-            shares = best_shares(aim, cases, 10.0**power, 0.9 * shares + 0.1 / len(shares))
-            thousandths = np.trim_zeros(np.rint(1000 * shares).astype(int), "b").tolist()
-            print(name, bits, power, thousandths, flush=True)
-            yield f"{name} {bits} {power}", thousandths
+        for power, shares in by_power(aim, cases):
+            yield f"{name} {bits} {power}", shares
 
 
 if __name__ == "__main__":
     table = json.loads(first_round.TABLE.read_text())
-    for name in sys.argv[1:] or [*LAWS, *(f"private {aim}" for aim in LAWS)]:
-        table |= dict(rows_for(name))
+    every = [kind + aim for kind in ("", "private ", "votes ") for aim in LAWS]
+    for name in sys.argv[1:] or every:
+        for key, shares in rows_for(name):
+            table[key] = np.trim_zeros(shares, "b").tolist()
+            print(key, table[key], flush=True)
     lines = ",\n".join(f'"{key}": {row}' for key, row in table.items())
     first_round.TABLE.write_text(f"{{\n{lines}\n}}\n")

@@ -190,6 +190,16 @@ def _atoms(random):
     return _ranged(random, values)
 
 
+def _waits(random):
+    """Whole numbers in a narrow bulk, and a long tail that sets the range."""
+    width, size = _between(random, 3, 40), ROWS // 4
+    late = random.lognormal(np.log(width * random.uniform(1, 5)), random.uniform(0.6, 1.2), size)
+    late *= random.random(size) < random.uniform(0.1, 0.5)
+    values = np.rint(random.logistic(0, width / 2, size) + late)
+    top = np.quantile(values, 1 - _between(random, 1e-5, 1e-2))
+    return sim.Empirical(values, range=(np.floor(-width * random.uniform(4, 10)), np.ceil(top)))
+
+
 def _sliver(random):
     values, width = _column(random), _between(random, 3e4, 1e9)
     low = -width * random.choice([0, random.random()])
@@ -211,7 +221,7 @@ COLUMNS = {
     make.__name__[1:]: make
     for make in (
         *(_plain, _rounded, _converted, _ticks, _reconverted, _heaped, _catalogue),
-        *(_atoms, _clusters, _sliver, _counts),
+        *(_atoms, _waits, _clusters, _sliver, _counts),
     )
 }
 

@@ -18,25 +18,36 @@ def sieves(bits, samples):
     return Likelihood(loss="l2").questions(sim.Setting(10**5, bits, samples=samples))
 
 
-def test_the_chances_of_answers_and_their_tangent_match_an_enumeration():
-    questions, masses = sieves(2, 3), np.array([0.6, 0.05, 0.1, 0.25])
-    assert questions.layout.looks == 3
+def reply(questions, question, colours):
+    if question < questions.voted:
+        return int(2 * sum(colours) >= len(colours))
+    return next((c for c in colours if c), 0) if question < questions.sieved else colours[0]
+
+
+@pytest.mark.parametrize(
+    ("bits", "samples", "masses"),
+    [(2, 3, [0.6, 0.05, 0.1, 0.25]), (1, 7, [0.6, 0.4]), (1, 8, [0.3, 0.7])],
+)
+def test_the_chances_of_answers_and_their_tangent_match_an_enumeration(bits, samples, masses):
+    questions, masses, first = sieves(bits, samples), np.array(masses), np.array([0])
+    assert questions.layout.looks == samples
+    assert (questions.voted > 0) == (bits == 1)
 
     def exact(masses):
-        chances = np.zeros(4)
-        for colours in product(range(4), repeat=3):
-            chances[next((c for c in colours if c), 0)] += masses[list(colours)].prod()
+        chances = np.zeros(2**bits)
+        for colours in product(range(2**bits), repeat=samples):
+            chances[reply(questions, 0, colours)] += masses[list(colours)].prod()
         return chances
 
-    assert questions.said(masses[None])[0] == pytest.approx(exact(masses))
-    (tangent,), _ = questions.tangent(exact(masses)[None], np.eye(4)[None])
-    nearby = masses + 1e-5 * np.array([2, -3, 5, -4])
+    assert questions.said(first, masses[None])[0] == pytest.approx(exact(masses))
+    (tangent,), _ = questions.tangent(first, exact(masses)[None], np.eye(2**bits)[None])
+    nearby = masses + 1e-5 * np.array([2, -2, 5, -5])[: 2**bits]
     assert tangent @ nearby == pytest.approx(exact(nearby), abs=1e-8)
     assert tangent @ masses == pytest.approx(exact(masses))
 
 
 @pytest.mark.parametrize(("bits", "samples"), [(1, 16), (7, 16), (62, 9)])
-def test_each_part_names_the_first_sample_that_passes_and_is_counted(bits, samples):
+def test_each_part_votes_or_names_the_first_sample_that_passes_and_is_counted(bits, samples):
     questions = sieves(bits, samples)
     parts, width, looks, _, _ = questions.layout
     assert parts * width <= bits
@@ -56,7 +67,7 @@ def test_each_part_names_the_first_sample_that_passes_and_is_counted(bits, sampl
         question = questions.rota[player % len(questions.rota)]
         colours = questions.colours_at(np.array([question]), held[: parts * looks])[0]
         for part, seen in enumerate(colours.reshape(parts, looks)):
-            said = next((c for c in seen if c), 0) if question < questions.sieved else seen[0]
+            said = reply(questions, question, seen)
             assert messages[player] >> part * width & 2**width - 1 == said
             expected[questions.starts[question] + said] += 1
     assert counts.tolist() == expected.tolist()
@@ -72,6 +83,11 @@ def test_meanings_give_the_intervals_that_pass():
             assert np.array_equal(chosen, ends.ravel().searchsorted(points) % 2 == 1)
     assert questions.claim(0, 0, sim.Interval()).startswith("none of samples 1 to 16 is in ")
     assert questions.claim(0, 2, sim.Interval()).startswith("one of samples 1 to 16 is in ")
+    votes = sieves(1, 16)
+    odd = votes.claim(0, 1, sim.Interval()).removeprefix("at least half of samples 1 to 16 is in ")
+    assert votes.claim(0, 0, sim.Interval()) == f"under half of samples 1 to 16 is in {odd}"
+    inside = votes.runs(0, 1, 1)[1].ravel().searchsorted(points) % 2
+    assert np.array_equal(inside, votes.colours_at(np.array([0]), points)[0])
 
 
 @pytest.mark.parametrize(("bits", "epsilon"), [(1, None), (3, None), (3, 4)])
@@ -84,9 +100,10 @@ def test_a_layouts_worth_is_its_fisher_information(bits, epsilon):
     _, width, _, period, worth = questions.layout
     stripes = np.arange(period)
     shares = (np.arange(2**width)[:, None] == stripes * (stripes < 2**width))[None].astype(float)
-    said = questions.said(shares.mean(axis=2))
+    sieve = np.array([questions.voted])
+    said = questions.said(sieve, shares.mean(axis=2))
     (slopes,), (chances,) = (
-        channel.apply(questions.tangent(said, shares)[0], 1),
+        channel.apply(questions.tangent(sieve, said, shares)[0], 1),
         channel.apply(said),
     )
     assert worth * (period - 1) == pytest.approx((slopes.var(axis=1) / chances).sum())

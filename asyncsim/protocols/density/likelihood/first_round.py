@@ -19,10 +19,13 @@ from asyncsim.protocols.density.likelihood.questions import Stripes, with_hashes
 
 TABLE = Path(__file__).with_suffix(".json")
 """For "loss bits power": the thousandths of 10^power players at the widest stripes, then in each
-octave of narrower ones. "private loss bits power" is the same under randomised response."""
+octave of narrower ones. "private loss bits power" is the same under randomised response. Rows for
+"votes" and "sieves" share out one-bit players who hold 2^bits samples each."""
 POWERS = range(3, 9)
 MOST_STRIPE_BITS = 8
 """With more, most players just read their sample off a ruler."""
+MOST_VOTE_BITS = 6
+"""One-bit sieves and votes have rows for periods of 2^2, 2^4 and so on up to this power."""
 DOUBLINGS = {
     "l2": (0.6, 1.6, 2.6, 3.4, 4.5, 5.6, 7.0),
     "wasserstein": (0.8, 2.4, 4.3, 5.9, 7.4, 8.8, 10.0),
@@ -39,6 +42,8 @@ _ANSWERS = 2048
 """The fit's cost grows with the number of distinct answers."""
 _FINEST_OCTAVE = 30
 _FINE_COLOURS = 16
+_MORE_FINE = 2
+"""Fine questions are about one sample, so beside sieves they need this many times the players."""
 _GOLDEN = 0.6180339887498949
 _SILVER = 0.41421356237309503
 
@@ -56,29 +61,36 @@ def opening(
     """The questions for `players` players who send `bits` bits over a clean or `noisy` channel.
 
     If they are `private`, `players` is the number of clear messages that theirs are worth. With
-    a `period`, all but the finest stripes are sieves whose colours repeat after that many.
+    a `period`, all but the finest stripes are votes, or sieves whose colours repeat that often.
     """
     colours = 1 << min(bits, _NOISY_RULER_BITS if noisy else RULER_BITS)
     # A few players at every finer width locate atoms, and data in a range declared far too wide.
     fine, hashes = (30, 10) if loss == "l2" else (48, 16)
+    if period:
+        fine, hashes = fine * _MORE_FINE, hashes * _MORE_FINE
     turns, few = _TURNS - fine - hashes, colours if private else min(colours, _FINE_COLOURS)
     # One randomiser serves all questions, so fine ones are made cheap by being fewer instead.
     rare = np.arange(fine + hashes) // (shared := 1 if few <= 32 else 2)
     fine, hashes = fine // shared, hashes // shared
+    voted = 0
     if bits > MOST_STRIPE_BITS:
         stripes, power = np.array([float(colours)]), POWERS[0]
     else:
         power = min(max(len(str(3 * players)) - 1, POWERS[0]), POWERS[-1])
-        # Where the law is dense a one-bit sieve always says yes, so its stripes must be finer.
-        cycle = period or colours
-        row = cycle.bit_length() - 1 - (period > 0 and bits == 1)
-        name = f"{'private ' * private}{loss} {row} {power}"
-        shares = np.array(json.loads(TABLE.read_text())[name], float)
-        stripes = _ladder(min(turns, max(_ANSWERS // colours, 16)), cycle - 1, shares)
+        cycle, count = period or colours, min(turns, max(_ANSWERS // colours, 16))
+        row = cycle.bit_length() - 1
+        if period and bits == 1:
+            job = f"{loss} {min(row + row % 2, MOST_VOTE_BITS)} {power}"
+            votes, sieves = _shares(f"votes {job}"), _shares(f"sieves {job}")
+            voted = int(count * votes.sum() / (votes.sum() + sieves.sum()))
+            stripes = np.append(_ladder(voted, 1, votes), _ladder(count - voted, cycle - 1, sieves))
+        else:
+            shares = _shares(f"{'private ' * private}{loss} {row} {power}")
+            stripes = _ladder(count, cycle - 1, shares)
     first = max(2 * colours, 64)
     octaves = np.append(0.0, np.ones(_FINEST_OCTAVE + 1 - first.bit_length()))
     shift = _shifts(len(stripes) + fine)
-    shift[: len(stripes)] *= period or bits <= MOST_STRIPE_BITS
+    shift[voted : len(stripes)] *= period or bits <= MOST_STRIPE_BITS
     asked = np.append(np.arange(turns) % len(stripes), len(stripes) + rare)
     # Each table has its own order. Otherwise the answers to one would pass for those of a
     # stretched law to another, and no test could tell that a log is read with the wrong table.
@@ -89,6 +101,7 @@ def opening(
         np.append(stripes, _ladder(fine, first, octaves)),
         shift,
         sieved=len(stripes) if period else 0,
+        voted=voted,
         period=period,
     )
 
@@ -117,6 +130,10 @@ def opening_of_version_1(players: int, bits: int, loss: str, noisy: bool) -> Str
         rota, sizes = np.maximum(rota - (turns - count) + 1, 0), np.append(marks, sizes)
         stripes, shift = np.append(marks, stripes), np.append(0.0, shift)
     return Stripes(*with_hashes(rota, sizes), stripes, shift)
+
+
+def _shares(row: str) -> Floats:
+    return np.array(json.loads(TABLE.read_text())[row], float)
 
 
 def _ladder(count: int, fewest: int, shares: Floats) -> Floats:

@@ -166,7 +166,8 @@ def _cycle(table: Ints, replies: Replies) -> Ints:
 class Stripes(Questions):
     """Equal stripes whose colours repeat: the answer is ⌊x·stripes + shift⌋ mod colours.
 
-    In the first `sieved` questions it is taken mod `period`, and is 0 if that is not a colour.
+    The first `sieved` questions are `voted` votes and then sieves. In a sieve it is taken mod
+    `period`, and is 0 if that is not a colour.
     """
 
     rota: Ints
@@ -174,10 +175,12 @@ class Stripes(Questions):
     stripes: Floats
     shift: Floats
     sieved: int = 0
+    voted: int = 0
     period: int = 0
 
     def _periods(self, chosen: Ints) -> Ints:
-        return np.where(chosen < self.sieved, self.period, self.colours[chosen])
+        sieves = (self.voted <= chosen) & (chosen < self.sieved)
+        return np.where(sieves, self.period, self.colours[chosen])
 
     @property
     def placed(self) -> int:

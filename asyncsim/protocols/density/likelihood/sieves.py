@@ -4,6 +4,10 @@ A sieve's stripes have more colours than a message can name. The player looks th
 for the first whose colour has a name, and sends 0 if there is none. If about one sample passes, a
 short message says nearly as much as a long one about a single sample. Bits that are left over go to
 further parts of the message, each about samples of its own.
+
+A one-bit sieve always says yes where the law is dense, so some players vote instead: they say
+whether at least half of their samples lie in the odd stripes. Narrow stripes cut any density into
+near halves, and there a vote among m samples is worth 2m/π answers about one.
 """
 
 import math
@@ -81,11 +85,15 @@ class Sieves(Stripes):
         if looks > 1:
             stripes = self.stripe_of(players, x.T) & (period - 1)
             stripes = stripes.astype(np.uint8, order="C")
+            if self.voted:
+                odd = (stripes & 1).sum(axis=0, dtype=np.int16)
+                said = np.where(players.lookup(self.rota < self.voted), 2 * odd >= looks, said)
             stripes *= stripes < 1 << bits
             first = stripes[0]
             for later in stripes[1:]:
                 first += (first == 0) * later
-            said = np.where(players.lookup(self.rota < self.sieved), first, said)
+            sieves = (self.voted <= self.rota) & (self.rota < self.sieved)
+            said = np.where(players.lookup(sieves), first, said)
         message: Ints = (said << bits * np.arange(parts)[:, None]).sum(axis=0)
         return message
 
@@ -102,26 +110,39 @@ class Sieves(Stripes):
             if question >= self.sieved:
                 claims.append(super().claim(question, colour, interval, f"sample {first}"))
             else:
-                who = f"{'one' if colour else 'none'} of samples {first} to {first + looks - 1}"
+                vote = question < self.voted
+                some = (("none", "one"), ("under half", "at least half"))[vote][colour > 0]
+                who = f"{some} of samples {first} to {first + looks - 1}"
                 runs = self.runs(question, colour or 1, 1 if colour else (1 << bits) - 1)
                 claims.append(f"{who} is in {worded(*runs, interval)}")
         return "; ".join(claims)
 
-    def said(self, masses: Floats) -> Floats:
-        """The chances of answers to sieves, from the colours' masses, as [question, colour]."""
+    def _ranks(self, chosen: Ints) -> tuple[Ints, Ints]:
+        """How many samples must pass for an answer other than 0, and how many must fail for 0."""
+        looks = self.layout.looks
+        needed = np.where(chosen < self.voted, (looks + 1) // 2, 1)[:, None]
+        return needed, looks + 1 - needed
+
+    def said(self, chosen: Ints, masses: Floats) -> Floats:
+        """The chances of answers, from the colours' masses, as [question, colour]."""
+        from scipy.special import betainc
+
         passing = masses[:, 1:].sum(axis=1, keepdims=True).clip(_LEAST, 1)
-        none = (1 - passing) ** self.layout.looks
+        none = betainc(*self._ranks(chosen)[::-1], 1 - passing)
         return np.hstack((none, masses[:, 1:] * (1 - none) / passing))
 
-    def tangent(self, said: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    def tangent(self, chosen: Ints, said: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Chances that are linear in the cells' masses, and right where the answers' are `said`.
 
         `shares` and the chances are [question, colour, cell]. With them comes the slope of each
         answer's chance in its own colour's mass.
         """
-        looks, none = self.layout.looks, said[:, :1].clip(_LEAST, 1 - _LEAST)
-        passing = -np.expm1(np.log(none) / looks)
-        slope, gain = looks * none / (1 - passing), (1 - none) / passing
+        from scipy.special import beta, betaincinv
+
+        (passes, fails), none = self._ranks(chosen), said[:, :1].clip(_LEAST, 1 - _LEAST)
+        passing = betaincinv(passes, fails, 1 - none)
+        slope = passing ** (passes - 1) * (1 - passing) ** (fails - 1) / beta(passes, fails)
+        gain = (1 - none) / passing
         # More mass in one named colour leaves fewer turns to the others.
         crowding = np.hstack((-slope, said[:, 1:] / (1 - none) * (slope - gain)))
         chances = crowding[:, :, None] * (1 - shares[:, :1] - passing[:, :, None])

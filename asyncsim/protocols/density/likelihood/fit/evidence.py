@@ -96,7 +96,8 @@ class Rows:
         self._cuts = (least + most) * self._shares - self._shares * self._shares - least * most
         self._wave = waves[0]
         chosen, counts = next(waves[0].groups(), (np.zeros(0, np.int64), np.zeros((0, 1))))
-        self._sieved = counts[chosen < waves[0].questions.sieved]
+        sieved = chosen < waves[0].questions.sieved
+        self._chosen, self._sieved = chosen[sieved], counts[sieved]
         if len(self._sieved):
             self._cuts[: counts.size] = self._shares[: counts.size] * (
                 1 - self._shares[: counts.size]
@@ -113,7 +114,9 @@ class Rows:
         usual = expected = shares @ masses
         if rows := self._sieved.size:
             colours = shares[:rows].reshape(*self._sieved.shape, -1)
-            tangent, slopes, near = _tangent(self._wave, self._sieved, colours, masses)
+            tangent, slopes, near = _tangent(
+                self._wave, self._chosen, self._sieved, colours, masses
+            )
             shares = np.concatenate((tangent.reshape(rows, -1), shares[rows:]))
             expected, usual[:rows] = shares @ masses, near.ravel()
             lumps[:rows] *= slopes.ravel() ** 2
@@ -130,7 +133,9 @@ class Rows:
         return Evidence(information + total, score + total, float(ladder[best]))
 
 
-def _tangent(wave: Answers, counts: Floats, shares: Floats, masses: Floats) -> tuple[Floats, ...]:
+def _tangent(
+    wave: Answers, chosen: Ints, counts: Floats, shares: Floats, masses: Floats
+) -> tuple[Floats, ...]:
     """For sieves: linear chances of what arrives, their slopes, and the chances where they touch.
 
     They touch at `masses`, unless the counts are far from that. A tangent that always followed
@@ -138,13 +143,13 @@ def _tangent(wave: Answers, counts: Floats, shares: Floats, masses: Floats) -> t
     """
     sieves, channel, asked = wave.questions, wave.channel, counts.sum(axis=1, keepdims=True)
     assert isinstance(sieves, Sieves)
-    guess = sieves.said((shares @ masses).clip(0))
+    guess = sieves.said(chosen, (shares @ masses).clip(0))
     none = channel.apply(guess)[:, :1]
     scores = (counts[:, :1] - asked * none) ** 2 / (asked * none * (1 - none) + 1) + 1e-300
     seen = channel.invert(counts).clip(0) + 0.5
     seen /= seen.sum(axis=1, keepdims=True)
     near = guess + (1 - _SURPRISE**2 / scores).clip(0) * (seen - guess)
-    chances, slopes = sieves.tangent(near, shares)
+    chances, slopes = sieves.tangent(chosen, near, shares)
     contrast = np.ptp(channel.apply(np.eye(1, counts.shape[1])))
     return channel.apply(chances, 1), slopes * contrast, channel.apply(near)
 
