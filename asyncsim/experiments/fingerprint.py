@@ -140,10 +140,8 @@ class _Walker:
             loads = step.opname in (*_GLOBAL, "LOAD_DEREF", "LOAD_CLASSDEREF")
             if not loads or step.argval not in outer or step.argval.startswith("__"):
                 continue
-            value, following = (
-                outer[step.argval],
-                map(steps.__getitem__, itertools.count(place + 1)),
-            )
+            value = outer[step.argval]
+            following = map(steps.__getitem__, itertools.count(place + 1))
             while isinstance(value, types.ModuleType):
                 dot, home = next(following), getattr(value, "__file__", None)
                 if not self._is_own(value, home):

@@ -91,17 +91,10 @@ def _fraction(x: Floats, domain: Interval) -> Words:
 
 def _columns(table: QuestionTable) -> Words:
     """Five rows of numbers below 2^32: each question's kind, its colours, and three more."""
-    rows = [
-        [
-            KINDS.index(kind),
-            colours,
-            *(divmod(first, 2048) if kind == STRIPES else [first]),
-            *rest,
-            0,
-            0,
-        ][:5]
-        for kind, colours, first, *rest in table.questions
-    ]
+    rows = []
+    for kind, colours, first, *rest in table.questions:
+        numbers = [*divmod(first, 2048), *rest] if kind == STRIPES else [first, *rest, 0, 0]
+        rows.append([KINDS.index(kind), colours, *numbers[:3]])
     return np.array(rows, np.uint64).T
 
 

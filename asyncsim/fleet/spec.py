@@ -100,10 +100,8 @@ class Spec:
                 checks.choice("the randomiser", noise["kind"], ["response"])
                 noise = RandomisedResponse.described(noise["symbols"], int(noise["other"]))
             parts = {name: data[name] for name in QuestionTable.__dataclass_fields__}
-            table, setting = (
-                QuestionTable(**parts | {"randomiser": noise}),
-                Setting.from_json(data["setting"]),
-            )
+            table = QuestionTable(**parts | {"randomiser": noise})
+            setting = Setting.from_json(data["setting"])
             return cls(data, setting, _checked(table, setting))
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None

@@ -161,10 +161,8 @@ class Design:
             variance += total * period * own.sum(axis=-1) + largest * own.max(axis=-1)
 
         missed = (gains @ seen - np.eye(2))[..., 1:]
-        shrunk, aliased = (
-            energy * missed @ _adjoint(missed),
-            beyond * gains @ leak @ _adjoint(gains),
-        )
+        shrunk = energy * missed @ _adjoint(missed)
+        aliased = beyond * gains @ leak @ _adjoint(gains)
         # Cauchy and Schwarz bound the two biases together, for any split of 1 between them.
         splits = _SPLITS.reshape(-1, *[1] * gains.ndim)
         bias = _top_eigenvalue(shrunk / splits + aliased / (1 - splits)).max(axis=-1).min(axis=0)

@@ -17,8 +17,7 @@ from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.model.schedulers import NonInteractive
 from asyncsim.problems import Identity, Verdict
 from asyncsim.protocols.discrete.blocks import BlockCode, symbol_bits
-from asyncsim.protocols.distrsim import DirectCounts
-from asyncsim.protocols.shared.base import OneWave
+from asyncsim.protocols.shared.base import OneWave, SendsSymbols
 from asyncsim.protocols.shared.counts import count_in_turn
 from asyncsim.protocols.shared.misfit import MOST_RUNS, check_counts
 
@@ -112,7 +111,7 @@ class IdentityTest(OneWave):
 
 
 @dataclass(frozen=True)
-class PrivateIdentityTest(IdentityTest):
+class PrivateIdentityTest(IdentityTest, SendsSymbols):
     """Players send what they would for `Blocks`. The result is a `Verdict` on p = `reference`.
 
     Telling the uniform law from one at total variation ε takes about k^1.5/((2^ℓ - 1)ε²) players.
@@ -120,20 +119,14 @@ class PrivateIdentityTest(IdentityTest):
 
     name = "identity-private"
 
-    def speak(self, players: Players) -> Array:
-        return BlockCode.of(players.setting).encode(players, players.x)
+    def carrier(self, setting: Setting) -> BlockCode:
+        return BlockCode.of(setting)
 
     async def referee(self, board: Board) -> Verdict:
-        code = BlockCode.of(board.setting)
+        code = self.carrier(board.setting)
         table = await code.table(board)
         laws = code.message_laws(self._law(code.symbols))
         return self._judge(board, table, laws, code.first, code.symbols**0.5 * code.blocks)
-
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
-        return [BlockCode.of(setting)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        return BlockCode.of(review.setting).explain(messages, review)
 
 
 @dataclass(frozen=True)

@@ -150,10 +150,8 @@ class LogReader:
         ):
             raise InputError("the column of ids cannot group the devices: no id is ever stored")
         if fleet:
-            ids, nameless = (
-                columns[player].fill_null(0).to_numpy(),
-                columns[player].is_null().to_numpy(),
-            )
+            ids = columns[player].fill_null(0).to_numpy()
+            nameless = columns[player].is_null().to_numpy()
         elif (nameless := (ids := table.integers(player, missing=MISSING)) == MISSING).any():
             nameless = np.isnan(table.numbers(player))
         del columns[player]  # Cells take far more memory than their values.
@@ -195,10 +193,8 @@ class LogReader:
             if marks is not None:
                 mark = marks.slice(at, _ROWS_AT_ONCE).cast(str).fill_null("").str.to_lowercase()
                 ours = mark.is_in([self.fingerprint, *MISSING_WORDS])
-                some, others = (
-                    pl.select(pl.when(ours).then(some)).to_series(),
-                    others + int((~ours).sum()),
-                )
+                some = pl.select(pl.when(ours).then(some)).to_series()
+                others += int((~ours).sum())
             rows.values[at : at + len(some)] = _parsed(
                 some, self.width, self.encoding, rows.where, at
             )

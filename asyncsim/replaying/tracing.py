@@ -57,12 +57,12 @@ class Trace:
         title = f"player {self.player} holds {text(self.value)}{seen}"
         rows = [
             [
-                *(str(message.wave), brief(as_json(message.note)), brief(coins)),
-                *(
-                    str(said),
-                    f"{bit_text(message.sent, message.width)} {fate_text(message)}",
-                    meaning,
-                ),
+                str(message.wave),
+                brief(as_json(message.note)),
+                brief(coins),
+                str(said),
+                f"{bit_text(message.sent, message.width)} {fate_text(message)}",
+                meaning,
             ]
             for message, coins, meaning, said in self.turns
         ]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -67,19 +68,10 @@ def vectors_of(deployment: Deployment, count: int) -> list[Vector]:
     rows = coins.integers("player", len(speakers), draws)
     rows[:2] = 0, len(speakers) - 1
     private, domain = deployment.coins.private, setting.domain
-    pairs = zip(
-        ids_at(speakers, rows).tolist(), _samples(domain, coins, draws).tolist(), strict=True
-    )
-    players = [
-        Player(
-            id,
-            x,
-            opened.note,
-            0,
-            WaveContext(setting, bits, private, referee.public, None, opened.randomiser),
-        )
-        for id, x in pairs
-    ]
+    ids, samples = ids_at(speakers, rows).tolist(), _samples(domain, coins, draws).tolist()
+    # Each player has a context of its own, on which its coins are watched.
+    context = partial(WaveContext, setting, bits, private, referee.public, None, opened.randomiser)
+    players = [Player(id, x, opened.note, 0, context()) for id, x in zip(ids, samples, strict=True)]
     vectors = []
     said = speak_alone([(deployment.protocol, each) for each in players], repeat_turns=False)
     for player, (message, watched) in zip(players, said, strict=True):

@@ -35,11 +35,11 @@ def describe_run(summary: dict[str, Any], settings: str) -> Fields:
     fields.append(("source", name))
     if domain["kind"] == "interval":
         own = " (the data's own)" * bool("used" in rows and source.get("own_range"))
-        fields.append(("range", _range(domain) + own))
+        fields.append(("range", range_text(domain) + own))
     elif domain["kind"] == "box":
         axes = domain["axes"]
         more = [f"and {len(axes) - 4:,} more"] * (len(axes) > 4)
-        fields.append(("ranges", "; ".join([*map(_range, axes[:4]), *more])))
+        fields.append(("ranges", "; ".join([*map(range_text, axes[:4]), *more])))
     elif domain["kind"] == "space":
         fields.append(("dimension", f"{domain['dimension']:,}"))
     elif domain["kind"] == "alphabet":
@@ -59,7 +59,8 @@ def describe_run(summary: dict[str, Any], settings: str) -> Fields:
     return fields + [(key, str(summary[key])) for key in last]
 
 
-def _range(interval: dict[str, Any]) -> str:
+def range_text(interval: dict[str, Any]) -> str:
+    """A described interval, with its scale."""
     knee = f" with its knee at {interval['knee']:.12g}" if "knee" in interval else ""
     return (
         span(interval["low"], interval["high"], 12) + ", log scale" * bool(interval["log"]) + knee

@@ -75,10 +75,8 @@ def command(
             plots.plot_bounds(laws, players, bits, plot, epsilon=epsilon)
     # The paper's rates are those of the bit limit alone.
     rated = laws is ball and epsilon is None
-    rate, kind = (
-        _rate(ball, players, bits, r) if rated else None,
-        "ball" if laws is ball else "class",
-    )
+    rate = _rate(ball, players, bits, r) if rated else None
+    kind = "ball" if laws is ball else "class"
     meaning = _MEANING.format(kind=kind, law="density" if laws is ball else "law")
     if as_json:
         above = upper and {

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import asyncsim as sim
 from asyncsim._base.files import atomic_write, check_outputs
-from asyncsim._base.text import brief, span
+from asyncsim._base.text import brief
 from asyncsim.cli import loading, options, output, parsing, transcripts
 from asyncsim.errors import InputError, warn
 
@@ -86,10 +86,8 @@ def encode(
     from asyncsim.fleet.spec import Spec
 
     check_outputs([out], [spec, file])
-    read, (found, ids) = (
-        Spec.read(spec),
-        _devices(file, player_column, [column, *(by or ())], table),
-    )
+    read = Spec.read(spec)
+    found, ids = _devices(file, player_column, [column, *(by or ())], table)
     columns = {"device": ids, "message": sim.encode(read.data, ids, found.numbers(column))}
     labels = {name: found.text(name) for name in by or ()}
     _write_rows(out, labels | columns | {"fingerprint": [read.fingerprint] * len(ids)})
@@ -228,28 +226,21 @@ COMMANDS = start, spec, firmware, encode, split, receive, advance, discard, reop
 
 
 def _fields(fleet: "sim.Fleet") -> list[tuple[str, str]]:
+    from asyncsim.transcript.wording import range_text
+
     spec = fleet.spec()
     setting, rounds = spec["setting"], len(spec["plan"])
-    domain = setting["domain"]
+    noise = {key: setting[key] for key in ("epsilon", "flip") if setting[key]}
     fields = [
         ("protocol", f"{spec['protocol']}: {brief(spec['options'])}"),
-        ("range", span(domain["low"], domain["high"], 12) + ", log scale" * domain["log"]),
-        (
-            "message",
-            brief(
-                {"bits": spec["bits"]} | {k: setting[k] for k in ("epsilon", "flip") if setting[k]}
-            ),
-        ),
+        ("range", range_text(setting["domain"])),
+        ("message", brief({"bits": spec["bits"]} | noise)),
     ]
     for number, heard in enumerate(fleet.heard, 1):
         stage = "closed" if fleet.done or number < spec["round"] else "open"
         devices = f"{heard:,} of about {spec['plan'][number - 1]:,} devices"
-        fields.append(
-            (
-                f"round {number} of {rounds}",
-                f"{stage}, {devices}, spec {fleet.spec(number)['fingerprint']}",
-            )
-        )
+        mark = fleet.spec(number)["fingerprint"]
+        fields.append((f"round {number} of {rounds}", f"{stage}, {devices}, spec {mark}"))
     return fields
 
 

@@ -1,6 +1,5 @@
 """Blocks: the noninteractive estimate of a discrete law that needs no coins."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -8,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from asyncsim._base import checks
-from asyncsim._base.arrays import Array, Floats, Ints
+from asyncsim._base.arrays import Floats, Ints
 from asyncsim.estimates import project_to_simplex
-from asyncsim.model import Board, Channel, Message, Players, Review, Setting
+from asyncsim.model import Board, Channel, Setting
 from asyncsim.problems import DiscreteLaw
 from asyncsim.protocols.distrsim import DirectCounts
 from asyncsim.protocols.private_counts import carried
-from asyncsim.protocols.shared.base import OneWave
+from asyncsim.protocols.shared.base import SendsSymbols
 from asyncsim.protocols.shared.counts import count_in_turn
 from asyncsim.protocols.shared.warnings import correctable
 
@@ -61,7 +60,7 @@ class BlockCode(DirectCounts):
 
 
 @dataclass(frozen=True)
-class Blocks(OneWave):
+class Blocks(SendsSymbols):
     """Each player watches one block of 2^ℓ - 1 symbols. The result is an array of probabilities.
 
     n times the squared error is about k(1 - ‖p‖²)/(2^ℓ - 1), however peaked the law p is. With
@@ -80,15 +79,12 @@ class Blocks(OneWave):
         checks.flag("project", self.project)
 
     def prepare(self, setting: Setting) -> Self:
-        self.carriers(setting)  # Refuses an alphabet past the limit.
+        self.carrier(setting)  # Refuses an alphabet past the limit.
         return self
-
-    def speak(self, players: Players) -> Array:
-        return self.carriers(players.setting)[0].encode(players, players.x)
 
     async def referee(self, board: Board) -> Floats:
         if board.setting.epsilon:
-            (carrier,) = self.carriers(board.setting)
+            carrier = self.carrier(board.setting)
             reading = carrier.read(await carrier.gather(board))
             carrier.appraise(board, reading.samples)
             return project_to_simplex(reading.law) if self.project else reading.law
@@ -96,12 +92,9 @@ class Blocks(OneWave):
         reports, watchers = code.reports(await code.table(board), correctable(board))
         return law_from_reports(board, reports, watchers, self.project)
 
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
+    def carrier(self, setting: Setting) -> DirectCounts:
         code = BlockCode.of(setting)
-        return [carried(code, setting) if setting.epsilon else code]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        return self.carriers(review.setting)[0].explain(messages, review)
+        return carried(code, setting) if setting.epsilon else code
 
 
 def law_from_reports(board: Board, reports: Floats, watchers: Ints, project: bool) -> Floats:

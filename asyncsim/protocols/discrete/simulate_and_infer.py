@@ -1,24 +1,24 @@
 """Simulate-and-infer: any method for i.i.d. samples, run on ℓ bits a player."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from asyncsim._base.arrays import Array, Ints
+from asyncsim._base.arrays import Ints
 from asyncsim.errors import InputError
 from asyncsim.estimates import project_to_simplex
-from asyncsim.model import Board, Message, Players, Review, Setting
+from asyncsim.model import Board, Setting
 from asyncsim.problems import DiscreteLaw
 from asyncsim.protocols.distrsim import DirectCounts, DistrSim
 from asyncsim.protocols.flipped_counts import through
-from asyncsim.protocols.shared.base import OneWave, UndoesFlips
+from asyncsim.protocols.shared.base import SendsSymbols, UndoesFlips
 
 MAX_SAMPLES = 10**8
 """How many simulated samples may be expected in the array that `infer` gets."""
 
 
 @dataclass(frozen=True)
-class SimulateAndInfer(OneWave, UndoesFlips):
+class SimulateAndInfer(SendsSymbols, UndoesFlips):
     """Simulate i.i.d. samples of a law on an alphabet by DistrSim, and return `infer(samples)`.
 
     `samples` is an int64 array of random length, perhaps empty. With no `infer` the result is the
@@ -55,11 +55,8 @@ class SimulateAndInfer(OneWave, UndoesFlips):
             )
         return super().refusal(setting)
 
-    def speak(self, players: Players) -> Array:
-        return _simulator(players.setting).encode(players, players.x)
-
     async def referee(self, board: Board) -> Any:
-        carrier = self._carrier(board.setting)
+        carrier = self.carrier(board.setting)
         counts = await carrier.gather(board)
         reading = carrier.read(counts)
         carrier.appraise(board, reading.samples)
@@ -69,13 +66,7 @@ class SimulateAndInfer(OneWave, UndoesFlips):
             board.warn("bits were flipped, so the simulated samples do not follow the players' law")
         return self.infer(_simulator(board.setting).samples(counts, board.private))
 
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
-        return [self._carrier(setting)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        return self._carrier(review.setting).explain(messages, review)
-
-    def _carrier(self, setting: Setting) -> DirectCounts:
+    def carrier(self, setting: Setting) -> DirectCounts:
         simulator = _simulator(setting)
         return through(simulator, setting.channel) if self.infer is None else simulator
 

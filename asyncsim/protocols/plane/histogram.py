@@ -1,28 +1,27 @@
 """`histogram` on a plane: the grid baseline."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import Self
 
 import numpy as np
 
 from asyncsim._base import checks
 from asyncsim._base.arrays import Array
-from asyncsim.model import Board, Message, Players, Review, Setting
+from asyncsim.model import Board, Players, Setting
 from asyncsim.plane_estimates import PlaneEstimate
 from asyncsim.protocols.density import defaults
 from asyncsim.protocols.density.drawing import filtered
 from asyncsim.protocols.distrsim import DirectCounts
 from asyncsim.protocols.plane.base import OnPlane, cell_name, cell_of, projected
 from asyncsim.protocols.private_counts import carried
+from asyncsim.protocols.shared.base import SendsSymbols
 
 _MOST_BINS = 1024
 _FINE_CELLS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class Histogram(OnPlane):
+class Histogram(OnPlane, SendsSymbols):
     """`bins` by `bins` equal cells, carried as the bins of a histogram on a line are.
 
     The frequencies are projected onto the simplex, or with `project=False` scaled to add up to 1.
@@ -43,19 +42,19 @@ class Histogram(OnPlane):
 
     def prepare(self, setting: Setting) -> Self:
         def variance(bins: int) -> float:
-            carrier = replace(self, bins=bins)._carrier(setting)
+            carrier = replace(self, bins=bins).carrier(setting)
             return bins**2 / max(carrier.expected_samples, 1e-9)
 
         sizes = [size for size in defaults.SIZES if size <= _FINE_CELLS]
         return replace(self, bins=self.bins or defaults.balanced(sizes, variance, 1, 1))
 
-    def speak(self, players: Players) -> Array:
+    def symbols_of(self, players: Players) -> Array:
         assert self.bins is not None
-        return self._carrier(players.setting).encode(players, cell_of(players.x, self.bins))
+        return cell_of(players.x, self.bins)
 
     async def referee(self, board: Board) -> PlaneEstimate:
         assert self.bins is not None
-        carrier, bins = self._carrier(board.setting), self.bins
+        carrier, bins = self.carrier(board.setting), self.bins
         reading = carrier.read(await carrier.gather(board))
         carrier.appraise(board, reading.samples, 0 if self.smooth else carrier.symbols)
         masses = reading.law.reshape(bins, bins)
@@ -68,14 +67,10 @@ class Histogram(OnPlane):
             masses = lines @ masses @ lines.T
         return PlaneEstimate(masses, board.setting.box)
 
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
-        return [self._carrier(setting)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+    def symbol_name(self, setting: Setting, symbol: int) -> str:
         assert self.bins is not None
-        name = cache(partial(cell_name, bins=self.bins, box=review.setting.box))
-        return self._carrier(review.setting).explain(messages, review, name)
+        return cell_name(symbol, self.bins, setting.box)
 
-    def _carrier(self, setting: Setting) -> DirectCounts:
+    def carrier(self, setting: Setting) -> DirectCounts:
         assert self.bins is not None
         return carried(DirectCounts(self.bins**2, setting.bits, range(setting.players)), setting)

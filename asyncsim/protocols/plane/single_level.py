@@ -5,9 +5,7 @@ line. The product of the vertices ±V·e_i and ±V·e_j is a vertex of the ℓ1 
 dimensions, and it is unbiased because the two coins are independent.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -15,7 +13,7 @@ import numpy as np
 from asyncsim._base import checks
 from asyncsim._base.arrays import Array, Floats
 from asyncsim.domain import Box
-from asyncsim.model import Board, Message, Players, Review, Setting
+from asyncsim.model import Board, Players, Setting
 from asyncsim.plane_estimates import PlaneEstimate
 from asyncsim.problems import PlaneDensity
 from asyncsim.protocols.density import defaults
@@ -24,6 +22,7 @@ from asyncsim.protocols.density.quantiser import DEPTH, Quantiser, wavelet_quant
 from asyncsim.protocols.distrsim import DirectCounts, DistrSim
 from asyncsim.protocols.plane.base import OnPlane, cell_name, projected
 from asyncsim.protocols.private_counts import MAX_SYMBOLS, carried
+from asyncsim.protocols.shared.base import SendsSymbols
 from asyncsim.protocols.shared.counts import bin_of
 from asyncsim.wavelets import Wavelet
 from asyncsim.wavelets.edges import fit_interval
@@ -49,7 +48,7 @@ class TensorEstimate(PlaneEstimate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SingleLevel(OnPlane, QuantisedProtocol):
+class SingleLevel(OnPlane, SendsSymbols, QuantisedProtocol):
     """`single-level` with the same options, for 2^`level` by 2^`level` cells.
 
     A player's symbol is (cell · S² + i · S + j) · 2 + sign.
@@ -67,14 +66,14 @@ class SingleLevel(OnPlane, QuantisedProtocol):
 
         def variance(size: int) -> float:
             trial = replace(self, level=size.bit_length() - 1)
-            samples = trial._carrier(replace(setting, flip=0.0)).expected_samples
+            samples = trial.carrier(replace(setting, flip=0.0)).expected_samples
             return trial._variance / max(samples, 1e-9)
 
         sizes = [1 << level for level in range(highest + 1)]
         best = defaults.balanced(sizes, variance, smoothness, defaults.ROUGHNESS[self.family])
         return replace(self, level=best.bit_length() - 1, smoothness=smoothness)
 
-    def speak(self, players: Players) -> Array:
+    def symbols_of(self, players: Players) -> Array:
         cells = pairs = signs = np.zeros(len(players), np.int32)
         for axis in range(2):
             fine = bin_of(players.x[:, axis], self._bins << DEPTH)
@@ -82,11 +81,10 @@ class SingleLevel(OnPlane, QuantisedProtocol):
             vertices = self._quantiser.draw(fine & (2**DEPTH - 1), coins)
             cells = cells * self._bins + (fine >> DEPTH)
             pairs, signs = pairs * self.basis.support + (vertices >> 1), signs ^ (vertices & 1)
-        symbols = (cells * self.basis.support**2 + pairs) * 2 + signs
-        return self._carrier(players.setting).encode(players, symbols)
+        return np.asarray((cells * self.basis.support**2 + pairs) * 2 + signs)
 
     async def referee(self, board: Board) -> TensorEstimate:
-        carrier, bins, support = self._carrier(board.setting), self._bins, self.basis.support
+        carrier, bins, support = self.carrier(board.setting), self._bins, self.basis.support
         reading = carrier.read(await carrier.gather(board))
         radius = self._quantiser.radius**2
         board.report(symbols=carrier.symbols, radius=radius)
@@ -96,17 +94,10 @@ class SingleLevel(OnPlane, QuantisedProtocol):
         alpha = np.array([collect(part) for part in np.moveaxis(halfway, -1, 0)]).T
         return TensorEstimate(self.basis, alpha, board.setting.box)
 
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
-        return [self._carrier(setting)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        @cache
-        def name(symbol: int) -> str:
-            cell, vertex = divmod(symbol, 2 * self.basis.support**2)
-            where = cell_name(cell, self._bins, review.setting.box)
-            return f"{where}, vertex {'+-'[vertex % 2]}e{vertex // 2 + 1}"
-
-        return self._carrier(review.setting).explain(messages, review, name)
+    def symbol_name(self, setting: Setting, symbol: int) -> str:
+        cell, vertex = divmod(symbol, 2 * self.basis.support**2)
+        where = cell_name(cell, self._bins, setting.box)
+        return f"{where}, vertex {'+-'[vertex % 2]}e{vertex // 2 + 1}"
 
     @property
     def _bins(self) -> int:
@@ -122,7 +113,7 @@ class SingleLevel(OnPlane, QuantisedProtocol):
         """The coefficients' summed variance from one sample."""
         return self._bins**2 * self._quantiser.radius**4
 
-    def _carrier(self, setting: Setting) -> DirectCounts:
+    def carrier(self, setting: Setting) -> DirectCounts:
         kind = DirectCounts if self.direct_counts else DistrSim
         symbols = 2 * (self._bins * self.basis.support) ** 2
         return carried(kind(symbols, setting.bits, range(setting.players)), setting)

@@ -104,10 +104,8 @@ def slants(size: int, bits: int) -> Slants:
     second = bits // 2 if bits > _MOST_PARALLEL_BITS else 0
     colours, hashed = (1 << bits - second, 1 << second), np.arange(1, _TURNS + 1) % _HASH_EVERY == 0
     # The fit's cost grows with the number of distinct answers.
-    turns, hashes = (
-        max(int((~hashed).sum()) >> max(bits - 2, 0), 5),
-        2 * max(min(30, 256 >> bits), 1),
-    )
+    turns = max(int((~hashed).sum()) >> max(bits - 2, 0), 5)
+    hashes = 2 * max(min(30, 256 >> bits), 1)
     rota = np.where(hashed, turns + hashed.cumsum() % hashes, ((~hashed).cumsum() - 1) % turns)
     even = np.arange(1, 2 * turns + 9)[:, None] * _STEPS % 1
     points = 2 * even[:, :2] - 1

@@ -2,12 +2,13 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, ClassVar
 
 from asyncsim import protocols
-from asyncsim._base.arrays import Ints
+from asyncsim._base.arrays import Array, Ints
 from asyncsim.domain import Box, Domain
-from asyncsim.model import Message, Protocol, Review, Setting
+from asyncsim.model import Message, Players, Protocol, Review, Setting
 from asyncsim.model.schedulers import NonInteractive
 from asyncsim.protocols.distrsim import DirectCounts
 from asyncsim.protocols.shared.warnings import is_noise
@@ -79,3 +80,29 @@ class OneWave(BuiltIn):
     """A noninteractive protocol with no public coins."""
 
     scheduler = NonInteractive()
+
+
+class SendsSymbols(OneWave):
+    """Each player turns its sample into a symbol, and one carrier takes those to the referee."""
+
+    def carrier(self, setting: Setting) -> DirectCounts:
+        """The code of everybody's messages."""
+        raise NotImplementedError
+
+    def symbols_of(self, players: Players) -> Array:
+        """Each player's symbol. On an alphabet, that is its sample."""
+        return players.x
+
+    def symbol_name(self, setting: Setting, symbol: int) -> str:
+        """A symbol in words."""
+        return f"symbol {symbol}"
+
+    def speak(self, players: Players) -> Array:
+        return self.carrier(players.setting).encode(players, self.symbols_of(players))
+
+    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
+        return [self.carrier(setting)]
+
+    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
+        name = cache(partial(self.symbol_name, review.setting))
+        return self.carrier(review.setting).explain(messages, review, name)
