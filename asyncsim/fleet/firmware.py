@@ -19,7 +19,7 @@ from asyncsim.domain import Interval
 from asyncsim.errors import InputError
 from asyncsim.estimates import as_floats
 from asyncsim.fleet.spec import KINDS, STRIPES, GivenSpec, QuestionTable, Spec
-from asyncsim.protocols.density.likelihood.questions import _hash as sample_hash
+from asyncsim.protocols.shared.rota import hashed_bits
 from asyncsim.replaying.device_ids import as_id, id_words
 
 _LOG_BITS = 52
@@ -102,7 +102,7 @@ def _answers(table: QuestionTable, asked: Ints, u: Words) -> Any:
     kind, colours, a, b, c = _columns(table)[:, asked]
     inside = np.minimum(u, 2**32 - 1)
     striped = inside * a + (inside * b + (c << 32) >> 11) >> 32
-    hashed = sample_hash(u / 2**32, a.view(np.int64)).view(np.uint64)
+    hashed = hashed_bits(u / 2**32, a.view(np.int64)).view(np.uint64)
     # A cell before the first wraps round, and so is past the last.
     place = np.array(table.edges, np.uint64).searchsorted(inside, "right").astype(np.uint64) - a
     paint = np.array([*table.paint, 0], np.uint64)

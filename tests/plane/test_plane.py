@@ -74,7 +74,7 @@ def test_the_chances_of_answers_are_those_of_the_stated_rule(bits):
     points = sim.PlaneEstimate(RIDGE.masses).sample(200_000, 0)
     for question in range(5):
         stripes = np.floor(points @ questions.stripes[question].T + questions.shift[question])
-        said = np.ravel_multi_index(stripes.astype(int).T, questions.colours, mode="wrap")
+        said = np.ravel_multi_index(stripes.astype(int).T, questions.families, mode="wrap")
         seen = channel.apply(np.bincount(said, minlength=2**bits) / len(said))
         assert (abs(seen - chances[question]) < 5 * np.sqrt(seen / len(said)) + 5e-5).all()
     values = random.standard_normal(chances.shape)

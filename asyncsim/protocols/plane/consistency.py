@@ -20,7 +20,7 @@ _DIRECTIONS = 6
 
 def verdict(questions: Slants, counts: Ints, channel: Channel) -> Verdict | None:
     """Whether the counts, as [question, message], fit a law in each tested direction."""
-    waves = np.rint(questions.stripes / np.array(questions.colours)[:, None] * PERIOD).astype(int)
+    waves = np.rint(questions.stripes / np.array(questions.families)[:, None] * PERIOD).astype(int)
     divisors = np.gcd.reduce(waves, axis=-1) * np.sign(waves @ [1, 1e-6]).astype(int)
     directions = waves // np.where(divisors, divisors, 1)[..., None]
     distinct, uses = np.unique(directions[divisors != 0], axis=0, return_counts=True)
@@ -40,8 +40,8 @@ def _along(
     slopes = questions.stripes @ direction / (direction @ direction)
     span = direction.clip(max=0).sum(), direction.clip(min=0).sum()
     points = _points(slopes[chosen], questions.shift[chosen], span)
-    by_family = counts[: questions.placed].reshape(-1, *questions.colours)
-    for family, (colours, rows) in enumerate(zip(questions.colours, chosen.T, strict=True)):
+    by_family = counts[: questions.placed].reshape(-1, *questions.families)
+    for family, (colours, rows) in enumerate(zip(questions.families, chosen.T, strict=True)):
         if not rows.any():
             continue
         # Randomised response on the whole message is randomised response on each family's colour.

@@ -36,7 +36,7 @@ class Evidence:
         self._powers = powers / np.diff(np.pi * edges**2)[:, None]
         """The power of each question's harmonics for each unit of area, in rings of frequencies."""
         self._mixing = [
-            dft(size, "n").astype(np.complex64) for size in questions.colours if size > 1
+            dft(size, "n").astype(np.complex64) for size in questions.families if size > 1
         ]
         said = np.eye(1, counts.shape[1])[0] - 1 / counts.shape[1]
         self._kept = float((channel.apply(said) ** 2).sum() / (said @ said))
@@ -174,7 +174,7 @@ class Evidence:
 
 def _harmonics(questions: Slants, cells: int) -> tuple[Ints, Floats, Floats, sparse.csr_array]:
     """The harmonics that matter most: their questions, frequencies and powers, and their matrix."""
-    colours, size = np.array(questions.colours), PERIOD * cells
+    colours, size = np.array(questions.families), PERIOD * cells
     waves = questions.stripes / colours[:, None]
     lengths = np.hypot(waves[..., 0], waves[..., 1])
     most = (cells / np.maximum(lengths, 0.1) * (colours > 1)).astype(np.int64)

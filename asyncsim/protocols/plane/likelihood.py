@@ -1,19 +1,18 @@
 """`likelihood` on a plane."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from asyncsim._base import checks
-from asyncsim._base.arrays import Ints
-from asyncsim.model import Board, Message, Players, RandomisedResponse, Review, Setting
+from asyncsim.model import Board, RandomisedResponse, Setting
 from asyncsim.plane_estimates import PlaneEstimate
 from asyncsim.protocols.density.likelihood.first_round import response
 from asyncsim.protocols.density.likelihood.threads import one_thread
 from asyncsim.protocols.plane.base import OnPlane
 from asyncsim.protocols.plane.consistency import verdict
 from asyncsim.protocols.plane.slants import MOST_BITS, Slants, slants
+from asyncsim.protocols.shared.rota import AsksByRota, clear_worth
 
 CELLS = 128
 _FEW_MESSAGES = 1000
@@ -23,7 +22,7 @@ _ASTRAY = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Likelihood(OnPlane):
+class Likelihood(OnPlane, AsksByRota):
     """One wave and no coins: each player names the colour of the slanted stripe that it is in.
 
     The referee fits a joint density, and returns it with intervals.
@@ -37,17 +36,12 @@ class Likelihood(OnPlane):
         checks.choice("loss on a plane", self.loss, ("l2",))
 
     def randomiser(self, setting: Setting) -> RandomisedResponse | None:
-        """The noise of a private run."""
         return response(setting.epsilon, setting.bits, self.loss) if setting.epsilon else None
 
-    def questions(self, setting: Setting) -> Slants:
-        """The questions of this setting."""
+    def questions(self, setting: Setting, note: Any = None) -> Slants:
         noise = self.randomiser(setting)
-        worth = int(setting.players * (noise.kept**2 if noise else 1))
+        worth = clear_worth(setting.players, noise)
         return slants(worth.bit_length(), noise.bits if noise else min(setting.bits, MOST_BITS))
-
-    def speak(self, players: Players) -> Ints:
-        return self.questions(players.setting).answer(players)
 
     async def referee(self, board: Board) -> PlaneEstimate:
         # Players need none of these, and they bring in much of scipy.
@@ -60,13 +54,16 @@ class Likelihood(OnPlane):
         tally = await board.tally(
             board.everyone, questions.count, bits=questions.bits, randomiser=noise
         )
-        channel = setting.channel.after(noise)
-        board.check(partial(verdict, questions, tally.counts, channel))
+        counts, channel = (
+            tally.counts.reshape(-1, 1 << questions.bits),
+            setting.channel.after(noise),
+        )
+        board.check(partial(verdict, questions, counts, channel))
         with one_thread():
-            found = fit(Evidence(questions, tally.counts, channel, CELLS))
+            found = fit(Evidence(questions, counts, channel, CELLS))
         estimate = FittedPlane(found, setting.box)
-        board.report(questions=len(tally.counts))
-        if (heard := int(tally.counts.sum())) * questions.bits < _FEW_MESSAGES:
+        board.report(questions=len(counts))
+        if (heard := int(counts.sum())) * questions.bits < _FEW_MESSAGES:
             board.warn(f"the estimate is mostly a prior guess, from {heard:,} message(s)")
         elif abs(found.fields[0].masses.sum() + found.fields[0].evidence.atoms.sum() - 1) > _ASTRAY:
             board.warn(
@@ -82,18 +79,3 @@ class Likelihood(OnPlane):
                     "declare a narrower range (--range, range=), or use a log scale (--log, log=)"
                 )
         return estimate
-
-    def roles(self, ids: Ints, note: Any, review: Review) -> Ints:
-        rota = self.questions(review.setting).rota
-        return rota[ids % len(rota)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        questions = self.questions(review.setting)
-        rota = questions.rota.tolist()
-        words, noisy = cache(questions.meaning), "after noise: " * bool(review.setting.epsilon)
-        return [
-            "did not arrive"
-            if message.delivered is None
-            else noisy + words(rota[message.player % len(rota)], message.delivered)
-            for message in messages
-        ]

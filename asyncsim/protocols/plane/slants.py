@@ -13,8 +13,10 @@ from functools import lru_cache
 import numpy as np
 
 from asyncsim._base.arrays import Floats, Ints
-from asyncsim.model import Players, Replies
-from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, _hash
+from asyncsim.domain import Box
+from asyncsim.model import Players
+from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT
+from asyncsim.protocols.shared.rota import Rota, hashed_bits
 
 PERIOD = 2
 """Wave vectors are multiples of 1 / PERIOD, so one padded FFT gives the chance of every answer."""
@@ -30,16 +32,17 @@ _STEPS = np.array([0.7548776662466927, 0.5698402909980532, 0.6180339887498949, 0
 
 
 @dataclass(frozen=True, eq=False)
-class Slants:
-    """Player i answers question `rota[i % len(rota)]`, with a colour for each family of stripes.
+class Slants(Rota):
+    """Questions that ask for a colour in each of two families of stripes.
 
     In family f of question q, the colour of x is ⌊x · `stripes[q, f]` + `shift[q, f]`⌋ mod
-    `colours[f]`. The message is the first colour times `colours[1]`, plus the second. The questions
+    `families[f]`. The message is the first colour times `families[1]`, plus the second. Questions
     after the `placed` ones ask for a hash of each coordinate in turn, which shows its ties.
     """
 
     rota: Ints
-    colours: tuple[int, int]
+    colours: Ints
+    families: tuple[int, int]
     stripes: Floats
     shift: Floats
 
@@ -51,13 +54,12 @@ class Slants:
     @property
     def bits(self) -> int:
         """The width of a message."""
-        return math.prod(self.colours).bit_length() - 1
+        return math.prod(self.families).bit_length() - 1
 
     def answer(self, players: Players) -> Ints:
-        """Each player's message."""
         x, y = np.minimum(players.x, 1 - EDGE_UNIT).T
         messages, question = np.zeros(len(x), np.int64), players.lookup(self.rota)
-        for family, colours in enumerate(self.colours):
+        for family, colours in enumerate(self.families):
             if colours > 1:
                 position = self.stripes[:, family, 0].take(question, mode="clip") * x
                 position += self.stripes[:, family, 1].take(question, mode="clip") * y
@@ -66,7 +68,7 @@ class Slants:
                 messages += np.floor(position).astype(np.int64) & (colours - 1)
         (rows,) = (question >= self.placed).nonzero()
         salt = question[rows] - self.placed
-        messages[rows] = _hash(players.x[rows, salt % 2], salt) & ((1 << self.bits) - 1)
+        messages[rows] = hashed_bits(players.x[rows, salt % 2], salt) & ((1 << self.bits) - 1)
         return messages
 
     def answers_at(self, points: Floats) -> Ints:
@@ -74,22 +76,16 @@ class Slants:
         position = self.stripes @ np.minimum(points, 1 - EDGE_UNIT).T + self.shift[..., None]
         first, second = np.floor(position).astype(np.int64).swapaxes(0, 1)
         return np.asarray(
-            (first & self.colours[0] - 1) * self.colours[1] + (second & self.colours[1] - 1)
+            (first & self.families[0] - 1) * self.families[1] + (second & self.families[1] - 1)
         )
 
-    def count(self, replies: Replies) -> Ints:
-        """How often each question got each message."""
-        slots = (self.rota[replies.ids % len(self.rota)] << self.bits) + replies.values
-        size = (int(self.rota.max()) + 1) << self.bits
-        return np.bincount(slots, minlength=size).reshape(-1, 1 << self.bits)
-
-    def meaning(self, question: int, message: int) -> str:
+    def claim(self, question: int, message: int, domain: Box) -> str:
         """An answer in words, where u and v are the coordinates as shares of their ranges."""
         if (salt := question - self.placed) >= 0:
             return f"hash {salt} of {'uv'[salt % 2]} is {message}: a test for repeated values"
-        named = np.unravel_index(message % math.prod(self.colours), self.colours)
+        named = np.unravel_index(message % math.prod(self.families), self.families)
         families = zip(
-            self.stripes[question], self.shift[question], self.colours, named, strict=True
+            self.stripes[question], self.shift[question], self.families, named, strict=True
         )
         return " and ".join(
             f"⌊{a:zg}u {'-' if b < 0 else '+'} {abs(b):g}v + {shift:.7g}⌋ mod {colours} is {colour}"
@@ -123,6 +119,5 @@ def slants(size: int, bits: int) -> Slants:
     crossing = first[:, ::-1] * [-1, 1] * (colours[0] / colours[1]) * bool(second)
     waves = np.rint(np.stack((first, crossing), axis=1) * PERIOD) / PERIOD
     sizes = np.array(colours)
-    return Slants(
-        rota, colours, waves * sizes[:, None], np.floor(even[:turns, 2:] * sizes * 256) / 256
-    )
+    shift = np.floor(even[:turns, 2:] * sizes * 256) / 256
+    return Slants(rota, np.full(rota.max() + 1, 1 << bits), colours, waves * sizes[:, None], shift)

@@ -2,24 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import groupby, pairwise, zip_longest
+from functools import partial
+from itertools import pairwise, zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from asyncsim._base import checks
 from asyncsim._base.arrays import Ints
-from asyncsim.domain import Interval
 from asyncsim.errors import InputError
 from asyncsim.model import (
     Board,
-    Message,
-    Players,
     RandomisedResponse,
     Randomiser,
     Replies,
-    Review,
     Scheduler,
     Setting,
 )
@@ -38,7 +34,7 @@ from asyncsim.protocols.density.likelihood.fit.posterior import Posterior, fit
 from asyncsim.protocols.density.likelihood.questions import Paintings, Questions
 from asyncsim.protocols.density.likelihood.sieves import layout, sieves
 from asyncsim.protocols.density.likelihood.threads import one_thread
-from asyncsim.protocols.shared.base import BuiltIn
+from asyncsim.protocols.shared.rota import AsksByRota, clear_worth
 
 MOST_ROUNDS = 16
 _FEWEST_IN_A_ROUND = 80
@@ -47,11 +43,10 @@ _SLIVER = 0.003
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Fitted(BuiltIn):
+class _Fitted(AsksByRota):
     """The players and the referee that both protocols share."""
 
     problem = Density()
-    has_private_form = True
 
     loss: str | None = None
     message_version: int = 2
@@ -110,14 +105,11 @@ class _Fitted(BuiltIn):
         if setting.samples > 1:
             return sieves(setting, self._loss)
         noise = self.randomiser(setting)
-        players = _worth(len(self.groups(setting)[0]), noise)
+        players = clear_worth(len(self.groups(setting)[0]), noise)
         job = players, _width(setting, noise), self._loss, setting.flip > 0
         if self.message_version == 1:
             return opening_of_version_1(*job)
         return opening(*job, private=setting.epsilon is not None)
-
-    def speak(self, players: Players) -> Ints:
-        return self.questions(players.setting, players.note).answer(players)
 
     def _count(self, stored: Questions | None, replies: Replies) -> Ints:
         questions = stored or self.questions(replies.setting, replies.note)
@@ -161,7 +153,7 @@ class _Fitted(BuiltIn):
             parts, _, looks, _, _ = layout(setting, self._loss)
             board.report(parts=parts, samples_used=parts * looks)
             heard //= parts
-        if _worth(heard, noise) * min(bits, 4) < _FEW_BITS:
+        if clear_worth(heard, noise) * min(bits, 4) < _FEW_BITS:
             noisy = "" if setting.epsilon is None else f" at ε = {setting.epsilon:g}"
             board.warn(f"the estimate is mostly a prior guess, from {heard:,} message(s){noisy}")
         elif advice := _advice_on_range(estimate):
@@ -169,29 +161,10 @@ class _Fitted(BuiltIn):
         board.report(questions=sum(len(wave.questions.colours) for wave in waves))
         return estimate
 
-    def roles(self, ids: Ints, note: Any, review: Review) -> Ints:
-        rota = self.questions(review.setting, note).rota
-        return rota[ids % len(rota)].astype(np.int64)
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        texts: list[str] = []
-        noise = self.randomiser(review.setting)
-        doubt = "" if noise is None else f"unless this is noise, as {1 - noise.kept:.1%} are, "
-        for _, same_note in groupby(messages, lambda message: id(message.note)):
-            wave = list(same_note)
-            questions = self.questions(review.setting, wave[0].note)
-            texts += _meanings(questions, wave, review.setting.interval, doubt)
-        return texts
-
 
 def _width(setting: Setting, noise: Randomiser | None) -> int:
     """The number of bits in a message."""
     return setting.bits if noise is None else noise.bits
-
-
-def _worth(players: int, noise: RandomisedResponse | None) -> int:
-    """How many messages without the noise of privacy would say as much as these players'."""
-    return players if noise is None else int(players * noise.kept * noise.kept)
 
 
 def _advice_on_range(estimate: PosteriorEstimate) -> str:
@@ -207,19 +180,6 @@ def _advice_on_range(estimate: PosteriorEstimate) -> str:
         f"to {domain.high:g}, so few messages say much about them: declare a narrower range "
         f"(--range, range=){scale}"
     )
-
-
-def _meanings(
-    questions: Questions, messages: Sequence[Message], interval: Interval, doubt: str
-) -> list[str]:
-    @cache
-    def words(question: int, value: int | None) -> str:
-        if value is None:
-            return "did not arrive"
-        return doubt + questions.claim(question, value, interval)
-
-    rota = questions.rota.tolist()
-    return [words(rota[message.player % len(rota)], message.delivered) for message in messages]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -272,7 +232,7 @@ class Adaptive(_Fitted):
     def groups(self, setting: Setting) -> list[range]:
         noise = self.randomiser(setting)
         most = self.rounds if _width(setting, noise) <= MOST_BITS else 1
-        rounds = max(1, min(most, _worth(setting.players, noise) // _FEWEST_IN_A_ROUND))
+        rounds = max(1, min(most, clear_worth(setting.players, noise) // _FEWEST_IN_A_ROUND))
         # Later rounds are a little larger, since they have the better questions.
         ends = (
             setting.players * r * (r + 2 * rounds) // (3 * rounds**2) for r in range(rounds + 1)

@@ -5,27 +5,24 @@ asking is decided in `first_round` and `design`.
 """
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from asyncsim._base.arrays import Floats, Ints, Mask
 from asyncsim.domain import Interval
-from asyncsim.model import Players, Replies
+from asyncsim.model import Players
+from asyncsim.protocols.shared.rota import Rota, hashed_bits
 
 EDGE_UNIT = 2.0**-32
 """Cell edges are multiples of this, so that a note can hold them as integers."""
 _BUCKETS = 1 << 14
 
 
-class Questions(ABC):
-    """A wave's questions. Player i answers question `rota[i % len(rota)]`."""
+class Questions(Rota):
+    """A wave's questions about a number."""
 
-    rota: Ints
-    colours: Ints
-    """For each question, the number of possible answers: a power of two."""
     sieved: int = 0
     """How many of the first questions are about several samples: see `sieves`."""
 
@@ -39,13 +36,6 @@ class Questions(ABC):
         """Which questions are so fine that only atoms, or very narrow data, affect the answers."""
         return np.arange(len(self.colours)) >= self.placed
 
-    def strays(self, replies: Replies) -> int:
-        """How many messages name a colour that their question lacks. `count` drops those bits."""
-        # A message about several samples may hold several answers side by side.
-        if self.colours.min() >= 1 << replies.bits or replies.setting.samples > 1:
-            return 0
-        return int(np.sum(replies.filled(0) >= _cycle(self.colours.take(self.rota), replies)))
-
     @property
     def alike(self) -> Ints:
         """For each question, how many of the wave's measure much the same thing."""
@@ -56,7 +46,6 @@ class Questions(ABC):
         """`answer_about`, with anything for those who are asked for a hash."""
 
     def answer(self, players: Players) -> Ints:
-        """Each player's message."""
         return self.answer_about(players, players.x)
 
     def answer_about(self, players: Players, x: Floats) -> Ints:
@@ -65,7 +54,9 @@ class Questions(ABC):
         (rows,) = players.lookup(self.rota >= self.placed).nonzero()
         if len(rows):
             question = players[rows].lookup(self.rota)
-            messages[..., rows] = _hash(x[..., rows], question) & (self.colours.take(question) - 1)
+            messages[..., rows] = hashed_bits(x[..., rows], question) & (
+                self.colours.take(question) - 1
+            )
         return messages
 
     @abstractmethod
@@ -75,7 +66,7 @@ class Questions(ABC):
     def colours_at(self, chosen: Ints, points: Floats) -> Ints:
         """The colour of each point, as [question, point]. `chosen` rises."""
         placed, hashes = np.split(chosen, [chosen.searchsorted(self.placed)])
-        hashed = _hash(points, hashes[:, None]) & (self.colours[hashes, None] - 1)
+        hashed = hashed_bits(points, hashes[:, None]) & (self.colours[hashes, None] - 1)
         return np.concatenate((self._colours_at(placed, points), hashed))
 
     @abstractmethod
@@ -105,29 +96,6 @@ class Questions(ABC):
             return f"hash {question} of {who} is {message}: a test for repeated values"
         return f"{who} is in {worded(*self.meaning(question, message), interval)}"
 
-    @cached_property
-    def starts(self) -> Ints:
-        """Where each question's counts start in a tally; the last entry is the tally's length."""
-        return np.concatenate(([0], np.cumsum(self.colours)))
-
-    def count(self, replies: Replies) -> Ints:
-        """How often each question got each answer."""
-        return self.count_at(replies, 0)
-
-    def count_at(self, replies: Replies, shift: int) -> Ints:
-        """`count`, for answers that stand `shift` bits from the low end of the messages."""
-        # A lost message is counted in a slot past the end, which keeps the rows aligned with ids.
-        slots = replies.filled(0)
-        if shift:
-            slots >>= shift
-        if self.colours.min() < 1 << replies.bits:
-            slots &= _cycle(self.colours.take(self.rota) - 1, replies)
-        slots += _cycle(self.starts.take(self.rota), replies)
-        size = int(self.starts[-1])
-        if len(replies) < len(slots):
-            slots = np.maximum(slots, replies.lost * size)
-        return np.bincount(slots, minlength=size)[:size]
-
 
 def worded(count: int, first: Floats, interval: Interval) -> str:
     """So many intervals of [0, 1], by the first few, in the data's units."""
@@ -136,30 +104,12 @@ def worded(count: int, first: Floats, interval: Interval) -> str:
     return spans if count == 1 else f"one of {count:,} intervals: {spans}{more}"
 
 
-def _hash(x: Floats, salt: Ints) -> Ints:
-    """16 well-mixed bits of each sample."""
-    word = ((x / EDGE_UNIT).astype(np.int64) + (salt << 33)).view(np.uint64)
-    for _ in range(2):
-        word *= np.uint64(0x9E3779B97F4A7C15)
-        word ^= word >> np.uint64(32)
-    return (word & np.uint64(0xFFFF)).view(np.int64)
-
-
 def with_hashes(rota: Ints, colours: Ints) -> tuple[Ints, Ints]:
     """A rota and its colours, with about one turn in 40 added for questions that ask for a hash."""
     added = max(round(len(rota) / 40), 1)
     places = np.arange(1, added + 1) * len(rota) // added
     hashes = len(colours) + np.arange(added)
     return np.insert(rota, places, hashes), np.append(colours, np.full(added, min(colours[-1], 64)))
-
-
-def _cycle(table: Ints, replies: Replies) -> Ints:
-    """`table[id % len(table)]` for everyone who was asked."""
-    group = replies.group
-    if not (isinstance(group, range) and group.step == 1):
-        return table.take(replies.asked % len(table))
-    first = group.start % len(table)
-    return np.tile(table, (first + len(group)) // len(table) + 1)[first : first + len(group)]
 
 
 @dataclass(frozen=True, eq=False)
