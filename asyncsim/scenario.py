@@ -161,7 +161,7 @@ class Scenario:
                 "smallest and the largest value: declare one (range= or --range)"
             )
 
-    @property
+    @cached_property
     def setting(self) -> Setting:
         """What the referee and the players know in advance."""
         bits = limits.UNLIMITED_BITS if self.protocol.unlimited else self.bits

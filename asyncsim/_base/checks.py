@@ -10,13 +10,12 @@ from asyncsim.errors import InputError
 
 def whole(name: str, value: object, low: int, high: int | None = None) -> int:
     """`value` as an int in [low, high]. Whole floats such as 1e6 count."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Real)
-        or not (isinstance(value, numbers.Integral) or float(value).is_integer())
-    ):
+    if isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool):
+        number = int(value)
+    elif isinstance(value, numbers.Real) and type(value) is not bool and float(value).is_integer():
+        number = int(float(value))
+    else:
         raise InputError(f"{name} must be a whole number, not {shown(value)}")
-    number = int(value) if isinstance(value, numbers.Integral) else int(float(value))
     if number < low:
         raise InputError(f"{name} must be at least {low:,}, not {shown(value)}")
     if high is not None and number > high:

@@ -18,6 +18,7 @@ from asyncsim._base.normal import normal
 
 _GAMMA = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+_ARRAY_ROUNDS = [[np.array(number, np.uint64) for number in pair] for pair in _ROUNDS]
 _LAST_SHIFT = 31
 _SHARED = ("public", "referee", "faults")
 _WORD = 2**64 - 1
@@ -64,9 +65,9 @@ class Coins:
             words *= np.uint64(_GAMMA)
             words += np.uint64(key)
         shifted = np.empty_like(words)
-        for shift, factor in _ROUNDS:
-            words ^= np.right_shift(words, shift, out=shifted)
-            words *= np.uint64(factor)
+        for places, times in _ARRAY_ROUNDS:
+            words ^= np.right_shift(words, places, out=shifted)
+            words *= times
         words ^= np.right_shift(words, _LAST_SHIFT, out=shifted)
         return words
 

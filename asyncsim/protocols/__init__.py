@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+from functools import lru_cache
 from typing import Any
 
 from asyncsim.errors import InputError
@@ -51,9 +52,12 @@ def protocol_class(name: str) -> type[Protocol]:
     return found
 
 
+_signature = lru_cache(maxsize=64)(inspect.signature)
+
+
 def build(kind: type[Protocol], options: dict[str, Any]) -> Protocol:
     """`kind(**options)`, with a clear error for an unknown or missing option."""
-    signature = inspect.signature(kind)
+    signature = _signature(kind)
     try:
         signature.bind(**options)
     except TypeError as error:
