@@ -84,19 +84,24 @@ class Randomiser:
 
     def draw(self, said: Array, draws: Draws) -> Array:
         """The messages: for each player, the first whose cumulative weight passes its draw."""
-        uniform, (bits, guide) = _uniform(draws(0)), self._guide
-        sent = guide.take(said.astype(np.int64) << bits | uniform >> (62 - bits))
+        words, (bits, guide) = draws(0), self._guide
+        cells = (words >> np.uint64(64 - bits)).view(np.int64)
+        cells |= said.astype(np.int32) << bits
+        sent = guide.take(cells, mode="wrap")
         (unsure,) = (sent < 0).nonzero()
-        sent[unsure] = self._search(said[unsure], uniform[unsure])
+        sent[unsure] = self._search(said.take(unsure), _uniform(words.take(unsure)))
         return sent
 
     @cached_property
     def _guide(self) -> tuple[int, Array]:
         """The message for each row and so many leading bits of a draw; -1 if it takes more bits."""
-        bits = max(0, min(self.bits + 4, 18 - (self.inputs - 1).bit_length()))
-        rows, cells = np.divmod(np.arange(self.inputs << bits), 1 << bits)
-        first, last = (self._search(rows, (cells + end) * (ONE >> bits) - end) for end in (0, 1))
-        return bits, np.where(first == last, first, -1).astype(np.min_scalar_type(-self.outputs))
+        bits = max(1, min(self.bits + 7, 20 - (self.inputs - 1).bit_length()))
+        cells, rest = np.divmod(self.weights.cumsum(axis=1), ONE >> bits)
+        cells += np.arange(self.inputs)[:, None] << bits
+        messages = np.arange(self.outputs, dtype=np.min_scalar_type(-self.outputs))
+        guide = np.tile(messages, self.inputs).repeat(np.diff(cells.ravel(), prepend=0))
+        guide[cells[rest > 0]] = -1
+        return bits, guide
 
     def _search(self, said: Array, uniform: Ints) -> Ints:
         place = said.astype(np.int64) << self.bits
@@ -197,8 +202,8 @@ class RandomisedResponse(Randomiser):
 
     def draw(self, said: Array, draws: Draws) -> Array:
         """The draw divided by `other`, if that is a symbol, and otherwise the symbol said."""
-        symbol = _uniform(draws(0))
-        symbol //= self.other
+        symbol = draws(0)
+        symbol //= np.uint64(4 * self.other)  # a word has two bits more than a draw
         narrow = np.minimum(symbol, self.inputs, out=symbol).astype(np.min_scalar_type(self.inputs))
         # Arithmetic that may wrap, since `np.where` is slow on a mask with no pattern.
         narrow += (narrow == self.inputs) * (said.astype(narrow.dtype) - narrow)

@@ -116,7 +116,7 @@ class PrivateCounts(DirectCounts):
         """About n times the shares' summed variance: how many players are worth one sample."""
         if self.symbols == 1:
             return 1.0
-        gain = noise_gain(Channel(self.flip), self.randomiser.bits)
+        gain = noise_gain(Channel(self.flip), (self.colours - 1).bit_length())
         return gain * (self.symbols - 1) ** 2 / self.symbols / self._information(self.colours)
 
     @property
@@ -175,9 +175,9 @@ class PrivateCounts(DirectCounts):
     def _information(self, colours: int) -> float:
         """A message's Fisher information at the uniform law, summed over all directions."""
         size, larger = divmod(self.symbols, colours)
-        shares, excess = np.array([size, size + 1]) / self.symbols, self._excess
-        each = shares * (1 - shares) / (1 + excess * shares) @ [colours - larger, larger]
-        return float(each) * excess**2 / (excess + colours)
+        shares, excess = (size / self.symbols, (size + 1) / self.symbols), self._excess
+        small, large = (share * (1 - share) / (1 + excess * share) for share in shares)
+        return (small * (colours - larger) + large * larger) * excess**2 / (excess + colours)
 
     @cached_property
     def _best(self) -> int:
