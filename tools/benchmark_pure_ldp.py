@@ -13,6 +13,7 @@ import math
 import random
 import time
 import warnings
+from itertools import islice
 
 import numpy as np
 from pure_ldp import frequency_oracles as oracles
@@ -21,17 +22,17 @@ import asyncsim as sim
 from asyncsim._base.text import aligned
 from asyncsim.estimates import project_to_simplex
 
-OWN_RUNS = 40
-# Symbols, ε, players, and the runs of pure-ldp.
-JOBS = [(256, epsilon, 20_000, 4) for epsilon in (0.5, 2, 4)]
-JOBS += [(16, 4, 20_000, 16), (16, 4, 100_000, 3)]
+# Symbols, ε, players, and the runs of asyncsim and of direct encoding. The slow ones get a few.
+JOBS = [(256, epsilon, 20_000, 40) for epsilon in (0.5, 2, 4)]
+JOBS += [(16, 4, 20_000, 1000), (16, 4, 100_000, 400)]
+FEW_RUNS = 4
 
 
 def mechanisms(symbols, epsilon):
     """By name, a fresh client and server, each with the options that pure-ldp calls optimal."""
-    job, hadamard = (epsilon, symbols), oracles.HadamardResponseServer(epsilon, symbols)
-    hashes = {"k": 1000, "use_olh": True}
+    job, hashes = (epsilon, symbols), {"k": 1000, "use_olh": True}
     yield "direct", oracles.DEClient(*job), oracles.DEServer(*job)
+    hadamard = oracles.HadamardResponseServer(*job)
     yield "unary", oracles.UEClient(*job, use_oue=True), oracles.UEServer(*job, use_oue=True)
     yield "fast hashing", oracles.FastLHClient(*job, **hashes), oracles.FastLHServer(*job, **hashes)
     yield "Hadamard", oracles.HadamardResponseClient(*job, hadamard.get_hash_funcs()), hadamard
@@ -40,7 +41,7 @@ def mechanisms(symbols, epsilon):
 def theirs(law, epsilon, players, seed):
     random.seed(seed)
     np.random.seed(seed)
-    for name, client, server in mechanisms(len(law), epsilon):
+    for name, client, server in islice(mechanisms(len(law), epsilon), 4 if seed < FEW_RUNS else 1):
         began = time.process_time()
         for symbol in (np.random.default_rng(seed).choice(len(law), players, p=law) + 1).tolist():
             server.aggregate(client.privatise(symbol))
@@ -75,7 +76,7 @@ def main():
     for symbols, epsilon, players, runs in JOBS:
         law = (source := sim.zipf(symbols)).probabilities
         ours(source, epsilon, players, 0)  # Imports are timed on neither side.
-        found = {"asyncsim": [ours(source, epsilon, players, seed) for seed in range(OWN_RUNS)]}
+        found = {"asyncsim": [ours(source, epsilon, players, seed) for seed in range(runs)]}
         for seed in range(runs):
             for name, figures in theirs(law, epsilon, players, seed):
                 found.setdefault(name, []).append(figures)

@@ -334,7 +334,8 @@ def privacy():
         return lambda: scenario.run("batch", keep="digest")
 
     budgets, rows = (1, 4), []
-    for name, players in product(("likelihood", "adaptive"), (10**5, 10**7)):
+    names = ("likelihood", "adaptive", "histogram", "single-level", "square-wave")
+    for name, players in product(names, (10**5, 10**7)):
         seconds = best_times({e: job(name, players, e) for e in (None, *budgets)}, 2)
         ratios = (f"{seconds[e] / seconds[None]:.2f}" for e in budgets)
         rows.append((f"`{name}`, n = {players:,}", *ratios))

@@ -88,7 +88,7 @@ class Session:
     async def _play(self, job: WaveJob, rows: range) -> Array:
         async def play(tasks: PlayerTasks, rows: range) -> Array:
             players = job.players(rows)
-            pairs = list(zip(players.ids.tolist(), one_each(players.x), strict=True))
+            pairs = zip(players.ids.tolist(), one_each(players.x), strict=True)
             return await tasks.play(job.runner, pairs, job.note, job.wave.number)
 
         async def play_alone(rows: range) -> Array:

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from bitarray import bitarray
@@ -61,13 +62,13 @@ class PlayerTasks:
         return messages
 
     async def play(
-        self, runner: PlayerRunner, players: list[tuple[int, Any]], note: Any, wave: int
+        self, runner: PlayerRunner, players: Iterable[tuple[int, Any]], note: Any, wave: int
     ) -> Array:
         """Give a turn to the `play` coroutine of each (id, sample), and return their messages."""
         said: list[Any] = []
+        waiting = iter(players)
         with collector_paused():
-            for start in range(0, len(players), _PLAY_WINDOW):
-                window = players[start : start + _PLAY_WINDOW]
+            while window := list(islice(waiting, _PLAY_WINDOW)):
                 if self._shuffle is None:
                     said += await self._play_window(runner, window, note, wave)
                     continue

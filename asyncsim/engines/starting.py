@@ -5,6 +5,7 @@ import gc
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any, TypeAlias
 
 Life: TypeAlias = Coroutine[Any, Any, None]
@@ -15,12 +16,12 @@ _FEW = 16
 
 def start(lives: list[Life], context: Context | None = None) -> list[PlayerTask]:
     """A task for each coroutine, all in `context` or each in a copy of the present one."""
-    loop, task = asyncio.get_running_loop(), asyncio.Task
+    loop = asyncio.get_running_loop()
     if loop.get_task_factory():
         return [loop.create_task(life, name="player") for life in lives]
     # `create_task` adds a fifth to a task's cost. A given name spares it a formatted string.
     with scheduled_together(len(lives)):
-        return [task(life, loop=loop, name="player", context=context) for life in lives]
+        return list(map(partial(asyncio.Task, loop=loop, name="player", context=context), lives))
 
 
 @contextmanager

@@ -254,6 +254,8 @@ class Player(_Speaker):
 class AsyncPlayer(Player):
     """A player's handle in `Protocol.play`. Its task starts when it is first asked to speak."""
 
+    __slots__ = ()
+
     @abstractmethod
     async def turn(self) -> Player:
         """Wait to be asked; the result has the turn's `note`, `bits`, `public` and `board`.
