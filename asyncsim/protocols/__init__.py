@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -52,7 +53,7 @@ def protocol_class(name: str) -> type[Protocol]:
     return found
 
 
-_signature = lru_cache(maxsize=64)(inspect.signature)
+_signature: Callable[[type], inspect.Signature] = lru_cache(maxsize=64)(inspect.signature)
 
 
 def build(kind: type[Protocol], options: dict[str, Any]) -> Protocol:
