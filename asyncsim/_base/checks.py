@@ -10,9 +10,10 @@ from asyncsim.errors import InputError
 
 def whole(name: str, value: object, low: int, high: int | None = None) -> int:
     """`value` as an int in [low, high]. Whole floats such as 1e6 count."""
-    if isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool):
+    yes_or_no = isinstance(value, bool)
+    if isinstance(value, (int, numbers.Integral)) and not yes_or_no:
         number = int(value)
-    elif isinstance(value, numbers.Real) and type(value) is not bool and float(value).is_integer():
+    elif isinstance(value, numbers.Real) and not yes_or_no and float(value).is_integer():
         number = int(float(value))
     else:
         raise InputError(f"{name} must be a whole number, not {shown(value)}")
