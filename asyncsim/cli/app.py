@@ -1,7 +1,9 @@
 """Finds the commands, and turns their errors into messages and exit statuses."""
 
+import atexit
 import dataclasses
 import functools
+import gc
 import importlib
 import inspect
 import io
@@ -137,4 +139,5 @@ def main() -> None:
         return f"warning: {message}\n" * new
 
     warnings.formatwarning = format_warning  # type: ignore[assignment]
+    atexit.register(gc.freeze)  # taking every library apart would add a tenth to a short command
     build()(prog_name="asyncsim")

@@ -1,6 +1,8 @@
 """Protocols and users' files from the names that users type."""
 
+import atexit
 import contextlib
+import gc
 import hashlib
 import sys
 from collections.abc import Iterable
@@ -45,6 +47,7 @@ def user_module(path: Path) -> ModuleType:
     if USER_MODULES.get(module_name) != source:
         module = sys.modules[module_name] = ModuleType(module_name)
         module.__file__, USER_MODULES[module_name] = str(path), b""
+        atexit.unregister(gc.freeze)  # the files that it leaves open must be flushed at the end
         sys.path.append(str(path.parent))  # for the modules beside it
         # Not an import, whose cached bytecode misses an edit of the same size within one second.
         with contextlib.redirect_stdout(sys.stderr):

@@ -208,6 +208,8 @@ def compare(
     tasks = [Task(i, 0, place, r, seeds[r]) for r in range(repeats) for i in range(len(candidates))]
     for task in tasks[: len(candidates)]:
         experiment.check(task)
+    if not factory.takes:  # The quick baselines come last, and so fill the workers' last gaps.
+        tasks.sort(key=lambda task: task.repeat and 1 + task.candidate)
     runs: list[list[Any]] = [[None] * repeats for _ in candidates]
     with open_pool(experiment, engine, workers) as pool:
         for done, (task, run) in enumerate(pool.run(tasks), 1):

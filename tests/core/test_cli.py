@@ -197,3 +197,16 @@ def test_a_pipe_with_a_narrow_encoding_is_no_failure():
     assert (
         b"plan" in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
     )
+
+
+def test_a_file_that_a_users_protocol_leaves_open_is_flushed(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import asyncsim as sim\n"
+        "class Logged(type(sim.protocol('histogram'))):\n"
+        "    log = open('log.txt', 'w')\n"
+        "    log.write('begun')\n"
+    )
+    line = "run --protocol own.py:Logged --density claw --players 100 --bits 2"
+    command = [sys.executable, "-m", "asyncsim", *line.split()]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert (tmp_path / "log.txt").read_text() == "begun"
