@@ -131,7 +131,8 @@ class Estimate:
     def pdf(self, x: ArrayLike) -> Any:
         """The density at `x`: 0 outside the range, whose upper edge belongs to the last cell."""
         points = as_floats("x", x)
-        cell = self._cell(self.domain.to_unit(points))
+        # A point on an edge belongs to the cell that starts there, whatever its last bits.
+        cell = self._cell(self.domain.to_unit(points) * (1 + _ROUNDING))
         outside = (points < self.domain.low) | (points > self.domain.high)
         return like_input(np.where(outside, 0.0, self.heights[cell] * self._slope(points)))
 

@@ -73,7 +73,9 @@ class PlaneEstimate:
         """The density at each point: 0 outside the ranges."""
         at = self.domain.points(points)
         sizes: Floats = np.array(self.masses.shape)
-        cells = np.minimum(np.nan_to_num(self.domain.to_unit(at)) * sizes, sizes - 1).astype(int)
+        # A point on an edge belongs to the cell that starts there, whatever its last bits.
+        places = np.nan_to_num(self.domain.to_unit(at)) * sizes * (1 + 1e-12)
+        cells = np.minimum(places, sizes - 1).astype(int)
         low, high = self.domain.from_unit([[0, 0], [1, 1]])
         heights = self.masses[cells[..., 0], cells[..., 1]] * self.masses.size
         heights = heights * self.domain.slope(at) * ((at >= low) & (at <= high)).all(axis=-1)

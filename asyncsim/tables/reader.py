@@ -16,6 +16,7 @@ import numpy as np
 
 from asyncsim._base import checks
 from asyncsim._base.files import PathLike
+from asyncsim._base.text import brief
 from asyncsim.errors import InputError
 from asyncsim.tables.cells import Kind, is_missing, kind_of
 from asyncsim.tables.layout import Options
@@ -33,7 +34,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*([#/`].*\n\s*){0,3}(\[\s*)?\{\s*("[^"]|\})')
+_JSON = re.compile(
+    rb"(\xef\xbb\xbf)?\s*([#/`].*\n\s*){0,3}"
+    rb'((\[\s*)?\{\s*("[^"]|\})|(\[\s*)+(-?\d[\d.eE+-]*|null|NaN|"[^"]*")\s*(,|\]\s*($|[,\]]))|\[\s*\])'
+)
+_WIDEST_ROW = 1000
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -52,7 +57,7 @@ def read_table(
 ) -> Table:
     """Read `columns`, and those of `optional` that exist, from a file or, for "-", standard input.
 
-    The format is told from the content: CSV or JSON Lines (also .gz), a workbook, Parquet or .npy.
+    The format is told from the content: CSV or JSON (also .gz), a workbook, Parquet or .npy.
     A column is a name, whatever its case, spaces and underscores, or a position from 1. None, or no
     column at all, asks for the file's one other column of numbers. The other keywords settle what
     a file leaves ambiguous: `delimiter` is one character or "tab", `decimal` is "." or ",",
@@ -157,26 +162,50 @@ def _check_size(path: Path, packed: bool) -> None:
 
 
 def _json_rows(content: Any) -> "pl.DataFrame":
-    """One object a line, or an array of objects."""
+    """One object a line; an array of objects, numbers or rows; or an object of such arrays."""
     import polars as pl
 
     text = io.TextIOWrapper(content, encoding="utf-8-sig", errors="replace").read().rstrip()
     # Python's json writes NaN, which is not JSON.
-    data = re.sub(r'(":\s*)NaN(?=\s*[,}])', r"\1null", text).encode()
+    data = re.sub(r"([:,\[]\s*)NaN(?=\s*[,}\]])", r"\1null", text).encode()
     check_text_size(len(data))
-    array = text.lstrip().startswith("[")
+    whole = bool(re.match(r"\s*(\[|\{\s*\n|.*\Z)", text))
+    if re.match(r"\s*\[(?!\s*\{)", text):
+        data = b'{"value":%b}' % data
     try:
-        rows: pl.DataFrame = (pl.read_json if array else pl.read_ndjson)(
+        rows: pl.DataFrame = (pl.read_json if whole else pl.read_ndjson)(
             io.BytesIO(data), infer_schema_length=None
         )
-    except pl.exceptions.PolarsError:
-        for number, line in enumerate([] if array else text.split("\n"), 1):
-            try:  # only to find the line, which polars does not tell
-                json.loads(line.strip() or "{}", parse_constant=int).keys()
-            except (ValueError, AttributeError, RecursionError):
-                raise InputError(f"line {number}, {line[:60]!r}, is not one JSON object") from None
-        raise
-    return rows
+    except pl.exceptions.PolarsError as error:
+        raise InputError(_json_fault(text, whole) or f"its JSON is no table ({error})") from None
+    arrays = [name for name, kind in rows.schema.items() if kind == pl.List]
+    if len(rows) != 1 or not arrays:
+        return rows
+    if len({len(rows[name][0]) for name in arrays}) > 1:
+        raise InputError(f"its arrays {brief(arrays)} differ in length, so they are no table")
+    rows = pl.DataFrame({name: rows[name][0] for name in arrays})
+    if rows.dtypes != [pl.List]:
+        return rows
+    cells = rows.to_series().list
+    if (width := int(cells.len().fill_null(0).to_numpy().max())) > _WIDEST_ROW:
+        raise InputError(f"its inner arrays are read as rows, and one has {width:,} cells")
+    return pl.DataFrame({str(at + 1): cells.get(at, null_on_oob=True) for at in range(width)})
+
+
+def _json_fault(text: str, whole: bool) -> str | None:
+    """Where the text stops being JSON, which polars does not tell."""
+    for number, part in enumerate([text] if whole else text.split("\n"), 1):
+        try:
+            if not isinstance(json.loads(part.rstrip() or "{}"), dict) and not whole:
+                return f"line {number}, {part[:60]!r}, is not one JSON object"
+        except json.JSONDecodeError as error:
+            if not whole:
+                return f"line {number}, {part[:60]!r}, is not one JSON object"
+            rest = text[error.pos : error.pos + 20]
+            return f"line {error.lineno} stops being JSON at {repr(rest) if rest else 'its end'}"
+        except RecursionError:
+            break
+    return None
 
 
 def _read_frame(scan: "pl.LazyFrame", file: str, request: ColumnChoice, options: Options) -> Table:

@@ -66,7 +66,8 @@ def test_the_released_table_opens_with_every_cell():
     ]
 
 
-def test_it_is_completed_and_its_rows_are_what_would_be_run_today(workplace):
+def test_it_is_completed_and_its_rows_are_what_would_be_run_today(workplace, monkeypatch):
+    as_released(monkeypatch)
     assert again().ran == 0
     fresh = again(out=None).rows
     assert again().rows["seed", "digest"].equals(fresh["seed", "digest"])

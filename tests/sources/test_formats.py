@@ -82,6 +82,11 @@ JSON = {
     "some as text": LINES.replace("null", '"NA"').replace("987", '"987"'),
     "nested": LINES.replace('"ms":', '"timing": {"ms":').replace("}", "}}"),
     "array": json.dumps([json.loads(line) for line in LINES.splitlines()], indent=1),
+    "array of numbers": json.dumps(VALUES),
+    "with python's nan": json.dumps(VALUES, indent=1).replace("null", "NaN"),
+    "array of rows": json.dumps([[value] for value in VALUES]),
+    "object of arrays": json.dumps({"unit": "ms", "id": [*range(len(VALUES))], "ms": VALUES}),
+    "wrapped": json.dumps({"rows": [json.loads(line) for line in LINES.splitlines()]}, indent=1),
 }
 
 
@@ -89,6 +94,19 @@ JSON = {
 def test_json_gives_the_clean_values(form):
     source = sim.Empirical.from_file(written(JSON[form]))
     assert (source.fingerprint(), source.missing) == (CLEAN, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[1, 2,\n None]", "line 2 stops being JSON at 'None]'"),
+        ("[1, 2, 3", "line 1 stops being JSON at its end"),
+        ('{"a": [1, 2], "b": [3]}', "differ in length"),
+    ],
+)
+def test_json_that_is_no_table_says_why(text, cause):
+    with pytest.raises(sim.InputError, match=cause):
+        sim.Empirical.from_file(written(text))
 
 
 def test_standard_input_takes_every_format(monkeypatch):

@@ -11,7 +11,7 @@ from asyncsim._base import checks
 from asyncsim._base.arrays import Array, Floats
 from asyncsim.domain import Interval
 from asyncsim.errors import InputError
-from asyncsim.estimates import Estimate, project_to_simplex
+from asyncsim.estimates import RESOLUTION, Estimate, project_to_simplex
 from asyncsim.model import Board, Message, Players, Review, Setting
 from asyncsim.problems import Density, Metric
 from asyncsim.protocols.density import defaults
@@ -20,7 +20,7 @@ from asyncsim.protocols.distrsim import DirectCounts, Reading
 from asyncsim.protocols.flipped_counts import FlippedCounts
 from asyncsim.protocols.private_counts import PrivateCounts, carried
 from asyncsim.protocols.shared.base import OneWave, UndoesFlips
-from asyncsim.protocols.shared.counts import bin_name, bin_of
+from asyncsim.protocols.shared.counts import SLACK, bin_name, bin_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Histogram(OneWave, UndoesFlips):
     range they are equal in log(x - low + `knee`); on a log range they are the usual bins.
 
     In a private run a player says its bin's colour, as `PrivateCounts` describes.
+    With `message_version=1`, as in release 0.1.0, a value on an edge may fall in the bin below.
     """
 
     name = "histogram"
@@ -47,10 +48,12 @@ class Histogram(OneWave, UndoesFlips):
     smooth: bool = False
     log: bool = False
     knee: float = 0.0
+    message_version: int = 2
 
     def __post_init__(self) -> None:
         self._check("bins", checks.whole, 1, 2**defaults.MAX_LEVEL)
         self._check("knee", checks.real, 0)
+        self._check("message_version", checks.whole, 1, 2)
         for option in ("project", "smooth", "log"):
             checks.flag(option, getattr(self, option))
 
@@ -90,9 +93,12 @@ class Histogram(OneWave, UndoesFlips):
     def speak(self, players: Players) -> Array:
         carrier = self._carrier(players.setting)
         edges = self._edges(carrier.symbols, players.setting.interval)
+        slack = SLACK * (self.message_version > 1)
         if edges is None:
-            return carrier.encode(players, bin_of(players.x, carrier.symbols))
-        return carrier.encode(players, edges[1:-1].searchsorted(players.x, "right"))
+            return carrier.encode(players, bin_of(players.x, carrier.symbols, slack))
+        # The range's low end stays in the first bucket, however narrow that is.
+        starts = np.maximum(edges[1:-1] - slack, RESOLUTION)
+        return carrier.encode(players, starts.searchsorted(players.x, "right"))
 
     async def referee(self, board: Board) -> Estimate:
         return await self.decode(board, self._carrier(board.setting))
@@ -147,6 +153,7 @@ class EmpiricalDistribution(Histogram):
 
     bins: int | None = 2**16
     project: bool = False
+    message_version: int = 1
 
     async def referee(self, board: Board) -> Estimate:
         # Not the histogram's own, which warns of bins with few samples: here those do no harm.

@@ -65,7 +65,8 @@ class SquareWave(OneWave):
         if cell is None or cell >= (cells := self._cells(setting)):
             return "did not arrive" if cell is None else "names no cell"
         if setting.epsilon is None:
-            return bin_name(cell, cells, setting.interval)
+            edges = np.ceil(np.arange(cells + 1) * self.bins / cells) / self.bins
+            return bin_name(cell, cells, setting.interval, edges)
         reach = _shape(setting.epsilon)[0]
         ends = np.array([cell, cell + 1]) / cells * (1 + 2 * reach) - [2 * reach, 0]
         low, high = setting.interval.from_unit(ends.clip(0, 1))

@@ -14,7 +14,7 @@ from asyncsim.model import Board, Channel, Message, Players, Review, Setting
 from asyncsim.model.schedulers import NonInteractive
 from asyncsim.problems import Quantile
 from asyncsim.protocols.quantile.base import QuantileProtocol, cell_name
-from asyncsim.protocols.shared.counts import count_in_turn
+from asyncsim.protocols.shared.counts import SLACK, count_in_turn
 from asyncsim.protocols.shared.misfit import MOST_RUNS, Answered, check_later
 from asyncsim.protocols.shared.warnings import correctable
 
@@ -29,7 +29,7 @@ class QuantileGrid(QuantileProtocol):
     The referee fits a rising distribution function to the shares at the thresholds, and inverts it
     at `q`. Few thresholds are near the quantile, so the error falls only as n^(-1/3) or a little
     faster. The result is a `Quantile`. Players send at most 16 bits, and in a private run about
-    log2(e^ε + 1).
+    log2(e^ε + 1). With `message_version=1` a value on a threshold may count as above it.
     """
 
     name = "quantile-grid"
@@ -37,10 +37,12 @@ class QuantileGrid(QuantileProtocol):
     referee_only = frozenset({"q"})
 
     groups: int | None = None
+    message_version: int = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("groups", checks.whole, 1)
+        self._check("message_version", checks.whole, 1, 2)
 
     def width(self, setting: Setting) -> int:
         useful = np.logaddexp(setting.epsilon or math.inf, 0) / math.log(2)
@@ -62,7 +64,9 @@ class QuantileGrid(QuantileProtocol):
         groups, teeth = self.groups, self._teeth(players.setting)
         assert groups is not None
         # Threshold j of comb g is (j·G + g + 1) / (teeth·G + 1).
-        cells: Array = np.ceil(players.x * (teeth * groups + 1)).astype(np.int64)
+        places = players.x - SLACK * (self.message_version > 1)
+        places *= teeth * groups + 1
+        cells: Array = np.ceil(places, out=places).astype(np.int64)
         cells += players.lookup(np.arange(groups - 2, -2, -1))
         cells //= groups
         np.clip(cells, 0, teeth, out=cells)

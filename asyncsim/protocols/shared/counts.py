@@ -3,13 +3,21 @@
 import numpy as np
 
 from asyncsim._base.arrays import Array, Ints
+from asyncsim._base.text import span
 from asyncsim.domain import Interval
+from asyncsim.estimates import RESOLUTION
 from asyncsim.model import Replies
 
+SLACK = RESOLUTION / 2
+"""How far rounding may have moved a sample off the edge on which its value lies."""
 
-def bin_of(x: Array, bins: int) -> Array:
+
+def bin_of(x: Array, bins: int, slack: float = SLACK) -> Array:
     """Which of `bins` equal bins of [0, 1] holds each x. The last is closed (eq. 7)."""
-    found = (x * bins).astype(np.int32)
+    places = x * bins
+    if bins & (bins - 1):  # Rounding keeps the edges of a power of two.
+        places += bins * slack
+    found = places.astype(np.int32)
     if len(found) and found.max() == bins:  # Rare, and the search is quicker than the repair.
         np.minimum(found, bins - 1, out=found)
     return found
@@ -18,8 +26,8 @@ def bin_of(x: Array, bins: int) -> Array:
 def bin_name(index: int, bins: int, interval: Interval, edges: Array | None = None) -> str:
     """A bin and its ends in the data's units, such as "bin 9 [202.5, 225)"."""
     ends = [index / bins, (index + 1) / bins] if edges is None else edges[index : index + 2]
-    low, high = interval.from_unit(ends)
-    return f"bin {index} [{low:.6g}, {high:.6g}{']' if index == bins - 1 else ')'}"
+    between = span(*interval.from_unit(ends)).replace(" to", ",")
+    return f"bin {index} [{between}{']' if index == bins - 1 else ')'}"
 
 
 def count_in_turn(questions: int, replies: Replies) -> Ints:
