@@ -113,7 +113,7 @@ def _questions(table: QuestionTable) -> Questions:
 
 
 def _bins_table(protocol: Histogram, setting: Setting) -> QuestionTable:
-    (carrier,) = protocol.carriers(setting)
+    carrier = protocol.carrier(setting)
     bins, width, bits, noise = carrier.symbols, carrier.width, setting.bits, None
     if isinstance(carrier, PrivateCounts):
         noise, lanes, bits = carrier.randomiser, carrier.lanes, carrier.randomiser.bits
@@ -122,7 +122,7 @@ def _bins_table(protocol: Histogram, setting: Setting) -> QuestionTable:
     else:
         paint = list(range(width) if carrier.fits else range(1, width + 1))
         rows = [[CELLS, paint[-1] + 1, first, width, 0] for first in range(0, bins, width)]
-    edges = protocol._edges(bins, setting.interval)
+    edges = protocol.edges(bins, setting.interval)
     inner = _whole(np.arange(bins + 1) / bins if edges is None else edges)
     return QuestionTable(bits, list(range(len(rows))), rows, inner, paint, noise).with_controls()
 

@@ -1,8 +1,8 @@
 """The histogram baseline: the scheme that the paper's introduction calls the natural one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -12,19 +12,19 @@ from asyncsim._base.arrays import Array, Floats
 from asyncsim.domain import Interval
 from asyncsim.errors import InputError
 from asyncsim.estimates import RESOLUTION, Estimate, project_to_simplex
-from asyncsim.model import Board, Message, Players, Review, Setting
+from asyncsim.model import Board, Players, Setting
 from asyncsim.problems import Density, Metric
 from asyncsim.protocols.density import defaults
 from asyncsim.protocols.density.drawing import FINE_CELLS, repaired, smoothed
 from asyncsim.protocols.distrsim import DirectCounts, Reading
 from asyncsim.protocols.flipped_counts import FlippedCounts
 from asyncsim.protocols.private_counts import PrivateCounts, carried
-from asyncsim.protocols.shared.base import OneWave, UndoesFlips
+from asyncsim.protocols.shared.base import SendsSymbols, UndoesFlips
 from asyncsim.protocols.shared.counts import SLACK, bin_name, bin_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class Histogram(OneWave, UndoesFlips):
+class Histogram(SendsSymbols, UndoesFlips):
     """Equal bins in blocks of 2^ℓ - 1; a player names its bin if that lies in its block.
 
     `bins` is chosen from n and ℓ by default. The frequencies are projected onto the simplex, which
@@ -90,18 +90,33 @@ class Histogram(OneWave, UndoesFlips):
             bins = max(bins, min(width + 1, FINE_CELLS))
         return replace(self, bins=bins)
 
-    def speak(self, players: Players) -> Array:
-        carrier = self._carrier(players.setting)
-        edges = self._edges(carrier.symbols, players.setting.interval)
+    def carrier(self, setting: Setting) -> DirectCounts:
+        assert self.bins is not None
+        return carried(DirectCounts(self.bins, setting.bits, range(setting.players)), setting)
+
+    def edges(self, bins: int, interval: Interval) -> Floats | None:
+        """The bins' edges in [0, 1], or None if they are equal."""
+        if not self.log or interval.log:
+            return None
+        return _log_edges(bins, Interval(0, interval.span, True, self.knee))
+
+    def symbols_of(self, players: Players) -> Array:
+        assert self.bins is not None
+        edges = self.edges(self.bins, players.setting.interval)
         slack = SLACK * (self.message_version > 1)
         if edges is None:
-            return carrier.encode(players, bin_of(players.x, carrier.symbols, slack))
+            return bin_of(players.x, self.bins, slack)
         # The range's low end stays in the first bucket, however narrow that is.
         starts = np.maximum(edges[1:-1] - slack, RESOLUTION)
-        return carrier.encode(players, starts.searchsorted(players.x, "right"))
+        return starts.searchsorted(players.x, "right")
+
+    def symbol_name(self, setting: Setting, symbol: int) -> str:
+        assert self.bins is not None
+        interval = setting.interval
+        return bin_name(symbol, self.bins, interval, self.edges(self.bins, interval))
 
     async def referee(self, board: Board) -> Estimate:
-        return await self.decode(board, self._carrier(board.setting))
+        return await self.decode(board, self.carrier(board.setting))
 
     async def decode(self, board: Board, carrier: DirectCounts) -> Estimate:
         """Hear the players' bins through this carrier. A fleet gives the one that it stored."""
@@ -116,26 +131,7 @@ class Histogram(OneWave, UndoesFlips):
         masses = (
             smoothed(reading.law, reading.samples, valid) if self.smooth else valid(reading.law)
         )
-        return Estimate(masses, interval, self._edges(len(masses), interval))
-
-    def carriers(self, setting: Setting) -> Sequence[DirectCounts]:
-        return [self._carrier(setting)]
-
-    def explain_all(self, messages: Sequence[Message], review: Review) -> list[str]:
-        carrier = self._carrier(review.setting)
-        bins, interval = carrier.symbols, review.setting.interval
-        name = partial(bin_name, bins=bins, interval=interval, edges=self._edges(bins, interval))
-        return carrier.explain(messages, review, cache(name))
-
-    def _edges(self, bins: int, interval: Interval) -> Floats | None:
-        """The bins' edges in [0, 1], or None if they are equal."""
-        if not self.log or interval.log:
-            return None
-        return _log_edges(bins, Interval(0, interval.span, True, self.knee))
-
-    def _carrier(self, setting: Setting) -> DirectCounts:
-        assert self.bins is not None
-        return carried(DirectCounts(self.bins, setting.bits, range(setting.players)), setting)
+        return Estimate(masses, interval, self.edges(len(masses), interval))
 
 
 @lru_cache(maxsize=16)
@@ -157,6 +153,6 @@ class EmpiricalDistribution(Histogram):
 
     async def referee(self, board: Board) -> Estimate:
         # Not the histogram's own, which warns of bins with few samples: here those do no harm.
-        carrier = self._carrier(board.setting)
+        carrier = self.carrier(board.setting)
         shares = carrier.read(await carrier.gather(board)).law
         return Estimate(repaired(shares), board.setting.interval)
