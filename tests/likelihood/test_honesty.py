@@ -83,6 +83,72 @@ def test_a_die_is_six_atoms(protocol, step):
     assert losses.wasserstein(estimate, source) < 0.05 * step
 
 
+@pytest.mark.parametrize(
+    ("protocol", "model"),
+    [
+        (Likelihood(loss="wasserstein"), {}),
+        (Likelihood(loss="wasserstein"), {"epsilon": 3, "faults": sim.Faults(flip=0.01)}),
+        (Adaptive(loss="wasserstein", rounds=2), {}),
+    ],
+)
+def test_a_comb_of_any_step_and_origin_is_found_and_claims_no_digits(protocol, model):
+    values = (np.rint(column(stats.gamma(6, scale=10)) / np.e**2) + 0.37) * np.e**2
+    source = sim.Empirical(values, range=(0, 250))
+    estimate = sim.Scenario(protocol, source, 10**5, 3, seed=1, **model).run("batch").result
+    # Any law that is smooth across a step is a quarter of one away.
+    assert losses.wasserstein(estimate, source) < np.e**2 / 10
+    assert held(estimate.quantile_interval(LEVELS), source.quantile(LEVELS)) > 0.8
+    assert not len(estimate.atoms)
+    assert estimate.pdf([40, 44, 60]) == pytest.approx(
+        stats.gamma.pdf([40, 44, 60], 6, 0, 10), 0.25
+    )
+
+
+@pytest.mark.parametrize("step", [1 / 60, 6, 15.625])
+def test_ticks_of_a_clock_are_atoms(step):
+    source = sim.Empirical(np.rint(column(stats.gamma(6, scale=2))) * step, range=(0, 50 * step))
+    estimate = run(source, 10**5).result
+    assert estimate.posterior.grid.step == pytest.approx(step, rel=1e-12)
+    assert estimate.quantile([0.1, 0.5]) == pytest.approx(source.quantile([0.1, 0.5]), rel=1e-12)
+
+
+def test_heaps_on_round_values_are_kept_apart_from_the_rest():
+    values = column(stats.gamma(6, scale=5))
+    source = sim.Empirical(np.append(np.rint(values), np.rint(values / 5) * 5), range=(0, 100))
+    estimate, points = run(source, 10**5).result, np.arange(14.5, 45)
+    assert estimate.cdf(points) == pytest.approx(source.cdf(points), abs=0.015)
+
+
+def test_intervals_allow_for_ties_that_few_answers_miss():
+    shares = []
+    for seed in range(6):
+        values = np.random.default_rng(seed).gamma(4, 10, 30)
+        source = sim.Empirical(values, range=(0, 200))
+        points = source.quantile(LEVELS)
+        shares.append(
+            held(run(source, 5000, 2, seed).result.cdf_interval(points), source.cdf(points))
+        )
+    assert np.mean(shares) > 0.8
+
+
+def test_later_rounds_invent_no_atoms_among_values_that_are_not_round():
+    source = sim.Empirical(np.random.default_rng(0).gamma(4, 10, 12), range=(0, 200))
+    estimate = run(source, 50_000, 1, protocol=Adaptive(rounds=2)).result
+    assert (
+        np.abs(np.subtract.outer(estimate.atoms, source.values))
+        .min(axis=1, initial=1)
+        .max(initial=0)
+        < 1e-6
+    )
+
+
+def test_a_sentinel_does_not_hide_the_tail_of_the_other_values():
+    values = np.append(column(stats.lognorm(0.4, scale=35), 400), 1e8)
+    source = sim.Empirical(values)
+    ends = np.array([run(source, seed=seed).result.quantile_interval(0.99) for seed in range(4)])
+    assert held(ends.T, source.quantile(0.99)) >= 0.75
+
+
 def test_few_answers_do_not_round_a_die_to_even_numbers():
     source, levels = sim.Empirical(np.arange(1, 7.0), range=(0, 10)), [0.1, 0.25, 0.75]
     assert held(run(source, 1000, 2, seed=4).result.quantile_interval(levels), [1, 2, 5]) == 1
@@ -173,6 +239,12 @@ def test_the_mean_s_interval_holds_and_is_not_idly_wide():
     intervals = np.array([run(source, seed=seed).result.mean_interval() for seed in range(10)])
     assert held(intervals.T, source.values.mean()) >= 0.7
     assert np.diff(intervals).mean() < 2 * 3.3 * source.values.std() / np.sqrt(20_000)
+
+
+def test_an_empty_stretch_of_a_log_scale_does_not_widen_the_mean_s_interval():
+    source = sim.Empirical(column(stats.lognorm(1, scale=100)), (1, 1e7), log=True)
+    width = np.ptp(run(source, 10**5, 4).result.mean_interval())
+    assert 0.9 < width / (3.3 * source.values.std() / np.sqrt(10**5)) < 1.6
 
 
 def test_blurring_a_fitted_shape_moves_no_mass_far(root):

@@ -12,10 +12,17 @@ from asyncsim.errors import InputError
 from asyncsim.estimates import Estimate, as_floats, in_clipped_mass, levels, like_input, normalised
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
-from asyncsim.protocols.density.likelihood.fit.evidence import Evidence, Rows
 from asyncsim.protocols.density.likelihood.fit.grid import multiples, rebin, subdivide, valid
+from asyncsim.protocols.density.likelihood.fit.hidden import (
+    GAPS,
+    hidden_atoms,
+    parting,
+    piles,
+    strays,
+)
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
-from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Stripes
+from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT
+from asyncsim.protocols.density.likelihood.sieves import Sieves
 
 _MOST_ROUNDED_VALUES = 2**14
 """Past this many, the law of rounded data is left smooth."""
@@ -38,7 +45,8 @@ class PosteriorEstimate(Estimate):
         self.posterior = posterior
         """The fit itself: the answers, the grid, and the mean and draws on it."""
         self._holders = edges[1:-1].searchsorted(grid.domain.to_unit(grid.atoms), "right")
-        masses = rebin(subdivide(grid.edges), posterior.fine, edges)
+        sources = grid.comb.before(grid.domain, edges) if grid.comb else edges
+        masses = rebin(subdivide(grid.edges), posterior.fine, sources)
         if len(posterior.detail):
             masses += rebin(np.linspace(0, 1, len(posterior.detail) + 1), posterior.detail, edges)
         np.add.at(masses, self._holders, posterior.masses[len(grid) :])
@@ -48,14 +56,29 @@ class PosteriorEstimate(Estimate):
         """The chance that two samples are exactly equal; 0 if the answers do not show any."""
         self._errors = posterior.draws - posterior.masses
 
+    @cached_property
+    def heights(self) -> Floats:
+        """The density on [0, 1] in each cell, with the values on a comb spread over their steps."""
+        posterior, grid = self.posterior, self.posterior.grid
+        if not grid.comb or grid.step:
+            return self.masses / np.diff(self.edges)
+        masses = rebin(subdivide(grid.edges), posterior.fine, self.edges)
+        np.add.at(masses, self._holders, posterior.masses[len(grid) :])
+        return normalised("the fit's masses", masses.clip(0) + 1e-300) / np.diff(self.edges)
+
     def cdf_interval(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `cdf(x)`."""
         points = as_floats("x", x)
         low, high = self._band(level)
+        below, above = low.cdf(self._shifted(points, -1)), high.cdf(self._shifted(points, 1))
+        cells = self.posterior.grid.edges[1:-1].searchsorted(self.domain.to_unit(points), "right")
+        least, most = self._piled(level)[:, cells]
+        # A known atom stays where it is, whatever else gathers in its cell.
+        below = np.where((least < below) & ~np.isin(points, self.atoms), least, below)
         outside = (points < self.domain.low) | (points >= self.domain.high)
         below, above = (
-            like_input(np.where(outside, self.cdf(points), bound.cdf(self._shifted(points, side))))
-            for bound, side in ((low, -1), (high, 1))
+            like_input(np.where(outside, self.cdf(points), bound))
+            for bound in (below, np.where(most > above, most, above))
         )
         return below, above
 
@@ -69,9 +92,12 @@ class PosteriorEstimate(Estimate):
         last = np.where(share > 1 - rarest, self.domain.high, low.quantile(share.clip(rarest, 1)))
         unknown = in_clipped_mass(share, *self.clipped_shares) & (share > 0) & (share < 1)
         middle = self._invert(share)
-        cells = self.posterior.grid.edges[1:-1].searchsorted(self.domain.to_unit(middle), "right")
-        piled = np.where(np.isin(middle, self.atoms), middle, self._piles(level)[:, cells])
-        first, last = np.fmin(first, piled[0]), np.fmax(last, piled[1])
+        (least, most), ends = self._piled(level), self.domain.from_unit(self.posterior.grid.edges)
+        at, value = share[..., None], middle[..., None]
+        settled = np.isin(value, self.atoms) & (ends[:-1] <= value) & (value <= ends[1:])
+        piled = (least < at) & (at <= most) & ~settled
+        first = np.minimum(first, np.where(piled, ends[:-1], np.inf).min(axis=-1))
+        last = np.maximum(last, np.where(piled, ends[1:], -np.inf).max(axis=-1))
         left, right = (
             like_input(np.where(unknown, np.nan, self._shifted(end, side)))
             for end, side in ((np.minimum(first, middle), -1), (np.maximum(last, middle), 1))
@@ -81,8 +107,19 @@ class PosteriorEstimate(Estimate):
     def mean_interval(self, level: float = 0.9) -> tuple[float, float]:
         """An interval for `mean()`."""
         grid, mean = self.posterior.grid, self.mean()
+        # As for a mean of raw samples, no allowance is made for values too rare to have been drawn.
+        rarest = min(tuning.RAREST / (self.posterior.heard + 1), 0.01)
         values = np.append(self.domain.cell_means(grid.edges), grid.atoms)
-        reach = float(self._reach(self._errors @ (values - mean), level))
+        values = values.clip(*self._invert(np.array([rarest, 1 - rarest]))) - mean
+        questions = self.posterior.waves[0].questions
+        # The draws can be too sure of a lone far mass, but no answers say more than the samples.
+        looks = questions.layout.looks if isinstance(questions, Sieves) else 1
+        samples = self.posterior.heard * looks + 1
+        scale = np.abs(values).max() + 1e-300
+        raw = scale * np.sqrt(self.posterior.masses.clip(0) @ (values / scale) ** 2 / samples)
+        reach = max(
+            self._reach(self._errors @ values, level), self._widening * _deviations(level) * raw
+        )
         # Doubt over a far tail cannot take away more mass than is there.
         most, least = (bound.mean() for bound in self._band(level))
         low, high = np.clip([mean - reach, mean + reach], min(least, mean), max(most, mean))
@@ -113,12 +150,15 @@ class PosteriorEstimate(Estimate):
         parts = ((knots - grid.edges[:-1, None]) / grid.widths[:, None]).clip(0, 1)
         below = np.vstack((parts, knots >= beside[len(self._holders) :, None]))
         reach = self._reach(self._errors @ below, level)
-        margin = np.interp(self.edges, knots, reach)[1:-1]
+        hidden = np.interp(knots, grid.edges[1:] - grid.widths / 2, self._hidden)
+        hidden = np.outer(tuning.HIDDEN_REACH, hidden * _deviations(level))
+        margins = np.hypot(np.hypot(reach, hidden), strays(self.posterior, knots))
+        fall, rise = (np.interp(self.edges, knots, margin)[1:-1] for margin in margins)
         # Weighted by length, so that doubt over where an atom lies stays beside the atom.
         lengths = np.gradient(self.edges)[1:-1]
         rising = (
             isotonic_regression(self.cumulative[1:-1] + side, weights=lengths).x.clip(0, 1)
-            for side in (-margin, margin)
+            for side in (-fall, rise)
         )
         low, high = (
             Estimate(
@@ -130,87 +170,72 @@ class PosteriorEstimate(Estimate):
 
     def _reach(self, errors: Floats, level: float) -> Floats:
         """For each column, the distance from the estimate that takes in `level` of the draws."""
-        from scipy.special import ndtri
-
-        level = checks.real("an interval's level", level)
-        if not 0 < level < 1:
-            raise InputError(f"an interval's level must lie between 0 and 1, not {level:g}")
         # The draws are too few to show rarer errors, so those are extrapolated as normal.
-        known = min(level, 0.95)
-        stretch = ndtri((1 + level) / 2) / ndtri((1 + known) / 2)
-        reach: Floats = np.quantile(np.abs(errors), known, axis=0) * stretch
+        stretch = max(_deviations(level) / _deviations(0.95), 1)
+        reach: Floats = np.quantile(np.abs(errors), min(level, 0.95), axis=0) * stretch
         return reach * self._widening
 
     @cached_property
-    def _evidence(self) -> tuple[Floats, Evidence]:
-        masses = normalised("the fit's masses", self.posterior.masses.clip(0) + 1e-300)
-        return masses, Rows(self.posterior.waves, self.posterior.grid).weigh(masses)
+    def _piles(self) -> tuple[Floats, Floats]:
+        return piles(self.posterior)
 
-    def _piles(self, level: float) -> Floats:
-        """For each cell, the least and greatest place where its mass may be piled up, or NaN.
+    def _piled(self, level: float) -> Floats:
+        """For each cell, the least and greatest level that a pile there may span, or NaN.
 
-        The draws all have smooth tails. A timeout or a sentinel puts a whole tail at one value, so
-        every such pile that a likelihood-ratio test cannot reject must be allowed for.
+        The draws all have smooth tails, so every pile that a likelihood-ratio test cannot reject
+        must be allowed for.
         """
-        from scipy.special import chdtri
-
-        grid, (masses, evidence) = self.posterior.grid, self._evidence
-        cells = np.arange(len(grid))
-        pull = (evidence.score - evidence.information @ masses)[cells]
-        information, masses = evidence.information[: len(grid), : len(grid)], masses[cells]
-        places = np.zeros((len(grid), len(grid)), bool)
-        heights = np.pad(masses / grid.widths, 1)
-        for side, inward in ((1, heights[:-2]), (-1, heights[2:])):
-            tails = (within := side * (cells - cells[:, None]) >= 0) * masses
-            felt, total = tails @ information, tails.sum(axis=1, keepdims=True)
-            # The gain in log-likelihood from moving each tail into each of its cells.
-            gain = total * (pull + felt - total * information.diagonal() / 2)
-            gain -= (tails * (pull + felt / 2)).sum(axis=1, keepdims=True)
-            # A tail of one cell does not move, so it is a pile only if it stands out already.
-            stands_out = (cells != cells[:, None]) | (heights[1:-1] > 2 * inward)
-            places |= within.T @ (within & stands_out & (-2 * gain < chdtri(1, 1 - level)))
-        ends = places.argmax(axis=1), len(grid) - places[:, ::-1].argmax(axis=1)
-        return np.where(places.any(axis=1), self.domain.from_unit(grid.edges.take(ends)), np.nan)
+        costs, moved = self._piles
+        before, after, own = (moved * (costs < _deviations(level) ** 2)).max(axis=1)
+        below = np.interp(self.posterior.grid.edges, self.edges, self.cumulative)
+        spans = np.array([below[:-1] - before, below[1:] + after]).clip(0, 1)
+        return np.where(before + after + own > 0, spans, np.nan)
 
     @cached_property
     def _resolution(self) -> float:
         """How far apart two points must be for a few of the answers to tell them apart."""
-        questions, gaps = self.posterior.waves[0].questions, np.geomspace(2 * EDGE_UNIT, 1, 125)
-        assert isinstance(questions, Stripes)
-        asked = questions.rota[: self.posterior.heard]
-        stripes = questions.stripes[asked[asked < questions.placed]]
-        parted = np.minimum(np.outer(gaps, stripes), 0.75).sum(axis=1) / max(len(asked), 1)
-        # Noise leaves an answer only a part of its worth.
-        chances = self.posterior.waves[0].channel.apply(np.eye(questions.colours[-1], 1), 0)
-        parted *= self.posterior.heard * np.ptp(chances) ** 2
-        return float(gaps[min(parted.searchsorted(tuning.FEWEST_PARTING), len(gaps) - 1)])
+        at = int(parting(self.posterior).searchsorted(tuning.FEWEST_PARTING))
+        return float(GAPS[min(at, len(GAPS) - 1)])
+
+    @cached_property
+    def _hidden(self) -> Floats:
+        return hidden_atoms(self.posterior)
 
     @cached_property
     def _near_misses(self) -> tuple[Floats, Floats]:
         """The places of atoms that may be only near the true ones, and how near."""
-        grid = self.posterior.grid
-        atoms = Fingerprints(self.posterior.waves, grid, self.posterior.masses).doubtful()
+        grid, masses = self.posterior.grid, self.posterior.masses
+        atoms = Fingerprints(self.posterior.waves, grid, masses).doubtful(masses[len(grid) :])
         places = self.domain.to_unit(atoms[(atoms != np.rint(atoms)) & (not grid.step)])
         return places, grid.widths[grid.edges[1:-1].searchsorted(places, "right")]
 
     def _shifted(self, values: Floats, side: int) -> Floats:
-        """Values moved far enough to take in an atom that the fit has smoothed over."""
-        posterior, grid = self.posterior, self.posterior.grid
-        masses = grid.blurred(posterior.masses[: len(grid)], tuning.FIELD_BLUR * len(grid))
-        slack = self._resolution
-        if posterior.hidden_ties:
-            # A law whose values lie a gap apart has ties with chance gap · ∫f².
-            gap = posterior.hidden_ties / float(masses @ (masses / grid.widths))
-            slack += tuning.GAP_SLACK * gap + np.average(grid.widths, weights=masses**2) / 2
+        """Values moved far enough to take in an atom whose place is not known exactly."""
+        comb, slack = self.posterior.grid.comb, np.full(np.shape(values), self._resolution)
+        if comb:
+            steps = np.minimum(
+                tuning.TOOTH_SLACK * (comb.blur + 0.03) + 2.5 * comb.doubt(values), 0.5
+            )
+            slack += steps * comb.step * self._slope(values)
         unit, (places, reach) = self.domain.to_unit(values), self._near_misses
         near = np.abs(np.subtract.outer(unit, places)) < reach
         moved = self.domain.from_unit(
             (unit + side * (slack + (near * reach).max(axis=-1, initial=0))).clip(0, 1)
         )
         # A whole number is the very float that the data hold, unless players' rounding made it.
-        sharp = self.domain.slope(values) * np.maximum(np.abs(values), 1) > 1e6 * EDGE_UNIT
+        sharp = self.domain.slope(values) > 1e3 * EDGE_UNIT
         exact = np.isin(values, self.atoms) & (values == np.rint(values)) & sharp
         return np.where(exact | np.isnan(values), values, moved)
+
+
+def _deviations(level: float) -> float:
+    """How many standard deviations an interval of this level reaches."""
+    from scipy.special import ndtri
+
+    level = checks.real("an interval's level", level)
+    if not 0 < level < 1:
+        raise InputError(f"an interval's level must lie between 0 and 1, not {level:g}")
+    return float(ndtri((1 + level) / 2))
 
 
 def _cells(posterior: Posterior) -> tuple[Floats, Floats]:
@@ -219,9 +244,11 @@ def _cells(posterior: Posterior) -> tuple[Floats, Floats]:
     edges, rounded = subdivide(grid.edges), np.zeros(0)
     if len(posterior.detail):
         edges = np.union1d(edges, np.linspace(0, 1, len(posterior.detail) + 1))
+    if grid.comb:
+        edges = np.union1d(edges, grid.comb.teeth(domain)[1])
     if step:
         below = np.append(0, posterior.fine.clip(0).cumsum())
-        middle = float(domain.from_unit(np.interp(below[-1] / 2, below, edges)))
+        middle = float(domain.from_unit(np.interp(below[-1] / 2, below, subdivide(grid.edges))))
         first = max(np.ceil(domain.low / step - 1e-9), middle // step - _MOST_ROUNDED_VALUES // 2)
         last = min(np.floor(domain.high / step + 1e-9), first + _MOST_ROUNDED_VALUES)
         rounded = multiples(np.arange(first, last + 1), step).clip(domain.low, domain.high)

@@ -30,6 +30,7 @@ from asyncsim.protocols.density.likelihood.first_round import (
     response,
 )
 from asyncsim.protocols.density.likelihood.fit.evidence import Answers
+from asyncsim.protocols.density.likelihood.fit.hidden import errs_by_ties
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior, fit
 from asyncsim.protocols.density.likelihood.questions import Paintings, Questions
 from asyncsim.protocols.density.likelihood.sieves import layout, sieves
@@ -242,6 +243,8 @@ class Adaptive(_Fitted):
     def follow_up(self, posterior: Posterior, setting: Setting, players: int) -> Paintings | None:
         # Designed questions cannot see within a cell; stripes can.
         if self.loss == "l2" and errs_within_cells(posterior):
+            return None
+        if self.loss == "wasserstein" and errs_by_ties(posterior):
             return None
         setting = replace(setting, bits=_width(setting, posterior.waves[0].channel.randomiser))
         return design(posterior, setting, players, self._loss, self.quantiles)

@@ -166,8 +166,12 @@ class Stripes(Questions):
     def _colours_at(self, chosen: Ints, points: Floats) -> Ints:
         position = self.stripes[chosen, None] * np.minimum(points, 1 - EDGE_UNIT)
         position += self.shift[chosen, None]
-        colours = position.astype(np.int64) & (self._periods(chosen)[:, None] - 1)
-        return colours * (colours < self.colours[chosen, None]) if self.sieved else colours
+        return self.colours_at_stripes(chosen[:, None], position.astype(np.int64))
+
+    def colours_at_stripes(self, chosen: Ints, stripes: Ints) -> Ints:
+        """The colours of the stripes with these numbers, in these questions."""
+        colours = stripes & (self._periods(chosen) - 1)
+        return colours * (colours < self.colours[chosen]) if self.sieved else colours
 
     def _shares(self, chosen: Ints, edges: Floats, out: Floats) -> None:
         colours, periods = out.shape[1], self._periods(chosen)[:, None]

@@ -28,6 +28,38 @@ SPLIT_ABOVE = 4.0
 MOST_SPLITS = 30
 """The most edges that this adds in one round."""
 
+# Atoms
+EXACT_ODDS = 4.0
+"""The log odds that hashes must give for a value's digits."""
+ATOM_ODDS = 6.0
+"""The log odds that all the finest questions must give for the roundest value in a cell."""
+STEP_ODDS = 4.5
+WHOLE_SHARE = 0.88
+"""A step is taken only if the share of values on its multiples may be this large."""
+OWN_ATOM = 0.03
+"""A rounded value with this much mass is fitted by itself, whatever its neighbours have."""
+NO_TIES = 0.5
+USUAL_TIES = (1e-3, 0.3)
+"""For intervals, the prior: no ties with that chance, else a chance of a tie between these."""
+
+# Combs
+BLURS = (0.01, 0.4)
+"""The least and greatest width of a tooth, in steps."""
+LEAST_SHARE = 0.2
+COMB_STEPS = 8
+"""The most Gauss-Newton steps for one comb."""
+ROUGH_HANDICAP = 15.0
+"""The log-likelihood that the rough fit is taken to have gained by following the noise."""
+HEAVY_TOOTH = (0.04, 0.12)
+MOST_LEFT = (0.85, 0.35)
+LEAST_COMB_ODDS = (1.0, 25.0)
+"""With a heaviest tooth of those masses: the share of the misfit that a comb may leave, and the
+log odds that it needs. A false comb would keep the fit from zooming in on heavy atoms."""
+LEAST_TIES = 0.17
+"""A comb must account for this share of the ties."""
+SURE_COMB_ODDS = 10.0
+"""Below these log odds, intervals take in the whole gap between teeth."""
+
 # The shapes. Entries by kind are for flat, bell, onset, ending, cusp, step, kink and ramp.
 BELL_KNEE = 1.5
 """A bell's tails bend beyond this many widths."""
@@ -106,11 +138,22 @@ DESIGNED_WIDENING = (0.95, 1.05)
 """The same after rounds aimed at the density, whose draws keep more doubt than there is error."""
 FEWEST_PARTING = 3
 """Intervals take in all points that fewer answers than this would tell from their ends."""
-GAP_SLACK = 0.55
-"""The share of the gap between unresolved atoms that an interval adds on each side."""
+RAREST = 2.0
+"""The mean's interval allows for values that about so many players would hold."""
+STRAYS = (3.0, 0.05)
+"""So many players' worth of the nearest such share of the law may lie further out, unseen."""
+NEARBY = 13
+"""A hidden atom may hold the mass of this many cells around it."""
+HIDDEN_REACH = (0.35, 0.8)
+"""In these shares of its mass, an atom that is smoothed over adds deviations down and up. Up is
+more, because the cdf is often asked for at the atom itself, which it includes."""
+TOOTH_SLACK = 0.6
+"""The share of a tooth's width that an interval adds on each side."""
 
 # Later rounds
 BLIND_SHARE = 0.08
+HARMFUL_ATOM = 2.0
+"""The opening is repeated while a hidden atom may be this many times the cdf's mean error."""
 EVEN_MASS = 0.003
 DISTRUST = {"l2": 0.5, "wasserstein": 1.5, "quantiles": 1.5}
 """A rough field is added to the draws, with this many times the fit's degrees of freedom."""

@@ -6,176 +6,244 @@ at those values can be checked. The guesses are round numbers, because real data
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from asyncsim._base.arrays import Floats, Ints
 from asyncsim.domain import Interval
+from asyncsim.protocols.density.likelihood import tuning
+from asyncsim.protocols.density.likelihood.fit.comb import Comb
 from asyncsim.protocols.density.likelihood.fit.evidence import Answers
 from asyncsim.protocols.density.likelihood.fit.grid import Grid, multiples, on_grid
-from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT
+from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Stripes
 
 _CONVINCING = 4.5
-"""A standard score that chance hardly reaches, even over hundreds of guesses."""
-_CLOSE = 6.0
-"""Chi-squares that differ by less do not say which step is right."""
-_LEAST_ATOM = 0.015
+"""Log odds that chance hardly reaches, in one try."""
+_CLOSE = 3.0
+"""Smaller log odds do not say which step is right."""
+_ATOM_MASSES = np.geomspace(0.015, 1, 9)
 _RESOLVED = 3e-4
 _TIES = np.append(0, np.geomspace(1e-9, 1, 46))
-_STEPS = (5, 2.5, 2, 1)
+_STEP_ODDS = {5: -1.0, 2.5: -2.5, 2: -2.0, 1: 0.0}
+_WHOLE_ODDS, _ODD_STEP_ODDS = 1.5, -2.0
+"""Log prior odds: by a decimal step's digits, for whole numbers, and for any other step."""
 
 
 class Fingerprints:
     """What the finest questions' answers show, beyond what `masses` on `grid` explain."""
 
     def __init__(self, waves: Sequence[Answers], grid: Grid, masses: Floats) -> None:
-        self._grid, self._masses = grid, masses
+        self._grid, self._masses, self._domain = grid, masses[: len(grid)], grid.domain
         self._groups: list[tuple[Answers, Ints]] = []
         self._residuals: list[Floats] = []
-        tables, cells = [np.zeros((4, 0))], len(grid)
-        for wave in waves:
-            for chosen, counts in wave.groups(finest=True):
-                colours = counts.shape[1]
-                smooth = wave.questions.shares(chosen, grid.edges) @ masses[:cells]
-                # Stripes that the cells resolve say where mass is, but not that it is an atom.
-                blind = smooth.var(axis=1) * colours < _RESOLVED
-                if not blind.any():
-                    continue
-                chosen, counts, asked = chosen[blind], counts[blind], counts[blind].sum(axis=1)
-                self._groups.append((wave, chosen))
-                self._residuals.append(
-                    counts / asked[:, None] - wave.chances(chosen, grid) @ masses
-                )
-                signal = (wave.channel.apply(np.eye(colours)[0]) ** 2).sum() * colours - 1
-                hashed = chosen >= wave.questions.placed
-                tables.append(np.array(np.broadcast_arrays(asked, colours, signal, hashed), float))
-        self._asked, self._colours, signal, hashed = np.hstack(tables)
-        self._clarity, self._hashed = self._asked * signal, hashed > 0
+        tables = [np.zeros((4, 0))]
+        for wave, chosen, counts in _pooled(waves):
+            colours = counts.shape[1]
+            smooth = wave.questions.shares(chosen, grid.edges) @ self._masses
+            # Stripes that the cells resolve say where mass is, but not that it is an atom.
+            blind = smooth.var(axis=1) * colours < _RESOLVED
+            if not blind.any():
+                continue
+            chosen, counts, asked = chosen[blind], counts[blind], counts[blind].sum(axis=1)
+            self._groups.append((wave, chosen))
+            expected = wave.channel.apply(wave.shares(chosen, grid) @ masses, 1)
+            self._residuals.append(counts / asked[:, None] - expected)
+            signal = (wave.channel.apply(np.eye(1, colours)) ** 2).sum() * colours - 1
+            widths = np.zeros(len(chosen))
+            if isinstance(questions := wave.questions, Stripes):
+                striped = chosen[chosen < questions.placed]
+                widths[: len(striped)] = 1 / questions.stripes[striped]
+            tables.append(np.array(np.broadcast_arrays(asked, colours, signal, widths), float))
+        self._asked, self._colours, signal, self._widths = np.hstack(tables)
+        self._clarity, self._hashed = self._asked * signal, self._widths == 0
+        # However many players answer a question, unknown atoms leave it only so much to say.
+        self._swell = self._clarity * (1 - 1 / self._asked) / (self._colours - 1)
+        self._fits = self._fits_of(self._residuals)
+        fit = self._fits.sum(axis=1)
+        self._likeliest = float(_TIES[fit.argmax()])
+        self.odds_of_ties = float(fit.max() - fit[0])
+        """The log-likelihood ratio for atoms that the grid does not have."""
 
     def _products(self, left: Sequence[Floats], right: Sequence[Floats]) -> Floats:
         """For each question, the inner product of two patterns, in units of its noise."""
         sums = [(one * other).sum(axis=1) for one, other in zip(left, right, strict=True)]
         return np.asarray(np.concatenate([[], *sums]) * self._asked * self._colours)
 
+    def _fits_of(self, residuals: Sequence[Floats]) -> Floats:
+        """As [ties, question]: the log-likelihood if unknown atoms left these residuals."""
+        inflation = 1 + _TIES[:, None] * self._swell
+        pearson = self._products(residuals, residuals)
+        return np.asarray(-((self._colours - 1) * np.log(inflation) + pearson / inflation) / 2)
+
     def ties(self) -> float:
         """The chance that two samples are equal through atoms that the grid does not have."""
-        pearson, freedom = self._products(self._residuals, self._residuals), self._colours - 1
-        inflation = 1 + _TIES[:, None] * self._clarity * (1 - 1 / self._asked) / freedom
-        fits = -(freedom * np.log(inflation) + pearson / inflation) / 2
         # Hashes come first, since narrow stripes may happen to line up with evenly spaced values.
-        for fit in (fits[:, self._hashed].sum(axis=1), fits.sum(axis=1)):
+        for fit in (self._fits[:, self._hashed].sum(axis=1), self._fits.sum(axis=1)):
             if fit.max() > fit[0] + _CONVINCING:
                 return float(_TIES[fit.argmax()])
         return 0.0
 
-    def atom(self, domain: Interval) -> float | None:
-        """The value of a new atom, if the answers vouch for one."""
-        grid, masses = self._grid, self._masses[: len(self._grid)]
-        heavy = [cell for cell in np.argsort(-masses)[:12] if masses[cell] > _LEAST_ATOM]
-        if not heavy or not self._hashed.any():
-            return None
-        values = np.concatenate(
-            [_guesses(domain, *grid.edges[at : at + 2].tolist()) for at in heavy]
-        )
-        points, pulls = on_grid(domain, values), []
-        for (wave, chosen), residual in zip(self._groups, self._residuals, strict=True):
-            back, colours = (
-                wave.channel.apply(residual, 1),
-                wave.questions.colours_at(chosen, points),
-            )
-            pulls.append(np.take_along_axis(back, colours, 1))
-        agreement = np.vstack(pulls).T * self._asked * self._colours
-        mass, scores = self._vouched(agreement, self._clarity)
-        scores *= (mass > _LEAST_ATOM) & ~np.isin(points, on_grid(domain, grid.atoms))
-        return float(values[scores.argmax()]) if scores.max() > _CONVINCING else None
+    def possible_ties(self) -> float:
+        """The root mean square of that chance, if data often have ties that few answers miss."""
+        low, high = np.multiply(tuning.USUAL_TIES, self._masses.clip(0).sum() ** 2)
+        usual = (low <= _TIES) & (high >= _TIES)
+        prior = np.append(tuning.NO_TIES, usual[1:] / max(usual.sum(), 1) * (1 - tuning.NO_TIES))
+        fit = self._fits.sum(axis=1)
+        chances = (prior + 1e-9) * np.exp(fit - fit.max())
+        return float(np.sqrt(chances @ _TIES**2 / chances.sum()))
 
-    def doubtful(self) -> Floats:
-        """The grid's atoms for which the hashes are too few to have refuted a near miss."""
-        signal = np.outer(self._masses[len(self._grid) :] ** 2, self._clarity * self._hashed)
+    def odds_of_atoms(self, values: Floats, masses: Floats) -> tuple[Floats, Floats]:
+        """As [mass, value], by the hashes and by the stripes: the log odds that an atom is there.
+
+        The rival is an atom of any other colour. So a question cannot give better odds than it has
+        colours, and a wrong value has odds of 1 on average, whatever the law is.
+        """
+        points, odds = on_grid(self._domain, values), [np.zeros((len(masses), 0, len(values)))]
+        others = np.maximum(self._likeliest - masses**2, 0.1 * self._likeliest)
+        weights = (
+            masses[:, None] * self._asked * self._colours / (1 + others[:, None] * self._swell)
+        )
+        for (wave, chosen), residual in zip(self._groups, self._residuals, strict=True):
+            own, weights = np.hsplit(weights, [len(chosen)])
+            fits = own[:, :, None] * wave.channel.apply(residual, 1)
+            fits -= fits.max(axis=2, keepdims=True)
+            fits -= np.log(np.exp(fits).mean(axis=2, keepdims=True))
+            colours = wave.questions.colours_at(chosen, points)
+            odds.append(fits[:, np.arange(len(chosen))[:, None], colours])
+        each = np.concatenate(odds, axis=1)
+        return each[:, self._hashed].sum(axis=1), each[:, ~self._hashed].sum(axis=1)
+
+    def atoms(self) -> Floats:
+        """The values of new atoms for which the answers vouch, at most one in a cell."""
+        grid, masses = self._grid, self._masses
+        heavy = [cell for cell in np.argsort(-masses)[:12] if masses[cell] > _ATOM_MASSES[0]]
+        if not heavy or not self.odds_of_ties:
+            return np.zeros(0)
+        guesses = [_guesses(self._domain, *grid.edges[at : at + 2].tolist()) for at in heavy]
+        ends = np.cumsum([len(each) for each in guesses])
+        odds = np.array(self.odds_of_atoms(np.concatenate(guesses), _ATOM_MASSES))
+        found, known = [], set(on_grid(self._domain, grid.atoms))
+        for cell, values, both in zip(heavy, guesses, np.split(odds, ends, axis=2), strict=False):
+            hashes, stripes = both[:, 2 * masses[max(cell - 2, 0) : cell + 3].sum() > _ATOM_MASSES]
+            mass, at = np.unravel_index((hashes + stripes).argmax(), hashes.shape)
+            # Narrow data agree with any point among them on many stripes, but on no hash.
+            rivals = np.sum(stripes[mass, : at + 1] > stripes[mass, at] - 2)
+            exact = hashes[mass, at] > tuning.EXACT_ODDS + np.log(rivals)
+            sure = hashes[mass, at] + stripes[mass, at] > tuning.ATOM_ODDS + np.log(at + 1)
+            if exact and sure and (point := float(on_grid(self._domain, values[at]))) not in known:
+                found.append(values[at])
+                known.add(point)
+        return np.array(found)
+
+    def doubtful(self, masses: Floats) -> Floats:
+        """The grid's atoms, of these masses, for which the hashes may not refute a near miss."""
+        signal = np.outer(masses**2, self._clarity * self._hashed)
         # A wrong value may share a hash with the true one, however many players answer it.
         power = (signal / (1 + signal / (self._colours - 1))).sum(axis=1)
         return np.asarray(self._grid.atoms[power < _CONVINCING**2])
 
-    def step(self, domain: Interval) -> float:
-        """The largest round step of which the answers show all values to be multiples, or 0."""
-        grid, masses = self._grid, self._masses[: len(self._grid)]
-        below = np.append(0, masses.cumsum())
+    def step(self, comb: Comb | None, last: float) -> float:
+        """The largest round step of which the answers show all values to be multiples, or 0.
+
+        It is a decimal one, the `last` one found, or one that the `comb` suggests.
+        """
+        grid, domain, below = self._grid, self._domain, np.append(0, self._masses.cumsum())
         ranks = (np.arange(1024) + 0.5) / 1024 * below[-1]
         values = domain.from_unit(np.interp(ranks, below, grid.edges))
         spread = values[-32] - values[32]
-        if not (self._groups and 1e-290 < spread < 1e290):
+        if not (self.odds_of_ties and 1e-290 < spread < 1e290):
             return 0.0
-        top, misfits, sure, laws = math.ceil(math.log10(spread)), {}, {}, {}
-        for step in (float(f"{lead}e{top - fall}") for fall in range(1, 6) for lead in _STEPS):
+        top = math.ceil(math.log10(spread))
+        suggested = filter(None, [last, *(comb.round_steps() if comb else ())])
+        steps = dict.fromkeys(suggested, _ODD_STEP_ODDS) | {
+            float(f"{lead}e{top - fall}"): odds
+            for fall in range(1, 6)
+            for lead, odds in _STEP_ODDS.items()
+        }
+        if 1 in steps:
+            steps[1] = _WHOLE_ODDS
+        fits, sure, laws = {}, {}, {}
+        for step, prior in steps.items():
+            if comb and step > comb.step * (1.01 if comb.share == 1 else 0.6):
+                continue
             points = multiples(np.unique(np.rint(values / step)), step)
             points = points[(points >= domain.low) & (points <= domain.high)]
             ends = domain.to_unit(points + np.array([[-0.5], [0.5]]) * step)
+            ends = comb.before(domain, ends) if comb else ends
             shares = np.diff(np.interp(ends, grid.edges, below), axis=0)[0]
-            misfits[step], sure[step] = self._misfit(on_grid(domain, points), shares)
+            # The two heaviest are no proof, since they could be there by themselves. Nor are heaps.
+            parts = np.full(len(points), 3)
+            if comb and comb.share < 1:
+                parts[np.abs(((points - comb.origin) / comb.step + 0.5) % 1 - 0.5) < 0.02] = 2
+            parts[np.argsort(-shares)[:2]] = range(min(len(points), 2))
+            gap = step * float(domain.slope(values[512]))
+            fit, odds = self._tried(on_grid(domain, points), shares, parts, gap)
+            fits[step], sure[step] = fit, odds + prior > tuning.STEP_ODDS
             laws[step] = points, shares
-        if not (largest := max(step * sure[step] for step in sure)):
+        if not (largest := max((step for step in sure if sure[step]), default=0.0)):
             return 0.0
-        misfits = {step: misfit for step, misfit in misfits.items() if step <= largest}
-        # Too large a step gives tight, wrong answers, and too small a one does no harm. So of those
-        # that fit, a larger one is taken only if the cells have closed in on its multiples.
-        fitting = [step for step in misfits if misfits[step] < min(misfits.values()) + _CLOSE]
-        points, shares = laws[min(fitting)]
+        fits = {step: fit for step, fit in fits.items() if step <= largest}
+        # Too large a step gives tight, wrong answers, and too small a one does little harm. So of
+        # those that fit, a larger one is taken only if the fit has closed in on its multiples.
+        fitting = [step for step in fits if fits[step] > max(fits.values()) - _CLOSE]
+        best = max(fits[step] + steps[step] for step in fitting)
+        finest = min(step for step in fitting if fits[step] + steps[step] > best - _CLOSE)
+        points, shares = laws[finest]
         light = np.argsort(shares)[:-2]
         held = {step: shares[light] @ np.isin(points[light], laws[step][0]) for step in fitting}
-        return max(step for step in fitting if held[step] >= 0.8 * held[min(fitting)])
+        return max(step for step in fitting if held[step] >= 0.8 * held[finest])
 
-    def _misfit(self, points: Floats, shares: Floats) -> tuple[float, bool]:
-        """The chi-square that these atoms leave, and whether the answers surely show them.
+    def _tried(
+        self, points: Floats, shares: Floats, parts: Ints, gap: float
+    ) -> tuple[float, float]:
+        """The log-likelihood with these atoms, and the log odds that those of part 3 are there.
 
-        The two heaviest are no proof, since they could be there by themselves.
+        Each other part may have any mass.
         """
-        light, heavy = np.split(np.argsort(shares), [-2])
-        if shares[light] @ shares[light] * self._clarity.sum() < _CONVINCING:
-            return math.inf, False
+        if shares[parts == 3] @ shares[parts == 3] * self._clarity.sum() < _CONVINCING:
+            return -math.inf, -math.inf
+        weights = 1 / (1 + 0.3 * self._likeliest * self._swell)
 
-        def pattern(rows: Ints) -> list[Floats]:
-            laws = (wave.chances_under(at, points[rows], shares[rows]) for wave, at in self._groups)
-            return [law - law.mean(axis=1, keepdims=True) for law in laws]
+        def pattern(part: int) -> list[Floats]:
+            law = points[parts == part], shares[parts == part]
+            chances = (wave.chances_under(at, *law) for wave, at in self._groups)
+            return [each - each.mean(axis=1, keepdims=True) for each in chances]
 
-        def less(whole: list[Floats], part: list[Floats]) -> list[Floats]:
-            amount = self._products(whole, part).sum() / (self._products(part, part).sum() + 1e-9)
+        def less(whole: list[Floats], part: list[Floats], amount: float = 1) -> list[Floats]:
             return [one - amount * other for one, other in zip(whole, part, strict=True)]
 
-        first = pattern(heavy[1:])
-        second = less(pattern(heavy[:1]), first)
-        left, rest = (less(less(each, first), second) for each in (self._residuals, pattern(light)))
-        share, score = self._vouched(self._products(left, rest), self._products(rest, rest))
-        # A heavy atom between two multiples would still show, and stripes may take it for them.
-        last, hashed = less(left, rest), self._hashed
-        before, after = (
-            self._products(each, each)[hashed].sum() for each in (self._residuals, last)
+        def amount(whole: list[Floats], part: list[Floats]) -> float:
+            size = self._products(part, part) @ weights
+            return float(self._products(whole, part) @ weights / (size + 1e-9))
+
+        left, *patterns = self._residuals, *map(pattern, np.unique(parts))
+        while len(patterns) > 1:
+            free = patterns.pop(0)
+            left, *patterns = (less(each, free, amount(each, free)) for each in (left, *patterns))
+        (rest,) = patterns
+        before, after = self._fits_of(left), self._fits_of(less(left, rest))
+        level = after.sum(axis=1).argmax()
+        error = (self._products(rest, rest) @ (1 / (1 + _TIES[level] * self._swell)) + 1e-9) ** -0.5
+        # Stripes wider than the gap would agree with any values near these.
+        by_hash, odds = (
+            float(after[:, kept].sum(axis=1).max() - before[:, kept].sum(axis=1).max())
+            for kept in (self._hashed, self._widths < gap)
         )
-        noise = (self._colours - 1)[hashed].sum()
-        explained = after < max((noise + before) / 2, noise + 3 * np.sqrt(2 * noise))
-        sure = explained and score > _CONVINCING and share * (score + 2) > 0.85 * score
-        last = [one - other for one, other in zip(left, rest, strict=True)]
-        return float(self._products(last, last).sum()), bool(sure)
-
-    def _vouched(self, agreement: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-        """How much of a pattern the answers hold, and its standard score: 0 if hashes deny it.
-
-        Narrow data agree with a point among them on many stripes, but on no hash.
-        """
-        amount, error = _estimate(agreement, sizes)
-        by_hash, doubt = _estimate(agreement[..., self._hashed], sizes[self._hashed])
-        return amount, amount / error * (by_hash > np.maximum(1.5 * doubt, amount - 3 * doubt))
+        whole = by_hash > -1 and amount(left, rest) + 2 * error > tuning.WHOLE_SHARE
+        # Among heavy atoms, some step may match by chance. A true one leaves few ties unexplained.
+        fit = float(after[level].sum())
+        return fit, odds - min((fit - after[0].sum()) / 2, 10) if whole else -math.inf
 
 
-def _estimate(agreement: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """How much of a pattern the answers hold, and its standard error.
-
-    Other atoms disturb each question, so the error is also measured by how the questions disagree.
-    """
-    total = sizes.sum() + 1e-300
-    amount = agreement.sum(axis=-1) / total
-    scatter = ((agreement - amount[..., None] * sizes) ** 2).sum(axis=-1)
-    return amount, np.sqrt(np.maximum(scatter, total)) / total
+def _pooled(waves: Sequence[Answers]) -> Iterator[tuple[Answers, Ints, Floats]]:
+    """The finest questions and their counts. One that is asked again is not a new fingerprint."""
+    pools: dict[tuple[bytes, int], tuple[Answers, Ints, Floats]] = {}
+    for wave in waves:
+        for chosen, counts in wave.groups(finest=True):
+            key = chosen.tobytes(), counts.shape[1]
+            pools[key] = wave, chosen, counts + (pools[key][2] if key in pools else 0)
+    yield from pools.values()
 
 
 def _guesses(domain: Interval, low: float, high: float) -> Floats:

@@ -6,7 +6,7 @@ means of sieves are not linear, so each fit takes their tangent.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from asyncsim.protocols.density.likelihood.fit.grid import Grid
 from asyncsim.protocols.density.likelihood.questions import Questions, Stripes
 from asyncsim.protocols.density.likelihood.sieves import Sieves
 
-_LUMPINESS = np.append(0, np.geomspace(1e-3, 2, 9))
+LUMPINESS = np.append(0, np.geomspace(1e-3, 2, 9))
 """0 if mass is spread evenly within cells; 1 if each cell's mass sits at one point."""
 _MOST_INFORMATION = 1e12
 _MOST_MARKS = 256
@@ -32,6 +32,11 @@ class Answers:
     questions: Questions
     counts: Ints
     channel: Channel
+
+    @property
+    def contrast(self) -> float:
+        """The share of a change in what is said that shows in what arrives."""
+        return float(np.ptp(self.channel.apply(np.eye(1, self.questions.colours[0]))))
 
     def groups(self, finest: bool = False) -> Iterator[tuple[Ints, Floats]]:
         """Answered questions of one number of colours, and their counts as [question, answer]."""
@@ -48,7 +53,15 @@ class Answers:
     def shares(self, chosen: Ints, grid: Grid) -> Floats:
         """The share of each colour in each cell and atom, as [question, colour, mass]."""
         colours = self.questions.colours_at(chosen, grid.points[0])
-        return _with_points(self.questions.shares(chosen, grid.edges), colours, grid)
+        shares = self.questions.shares(chosen, grid.edges)
+        ends, cells = grid.teeth
+        if grid.comb and len(cells):
+            owners, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
+            edges = np.union1d([0, 1], ends)
+            teeth = self.questions.shares(chosen, edges)[:, :, edges[:-2].searchsorted(ends[:, 0])]
+            gathered = np.add.reduceat(teeth, firsts, axis=2) / counts
+            shares[:, :, owners] += grid.comb.share * (gathered - shares[:, :, owners])
+        return _with_points(shares, colours, grid)
 
     def chances(self, chosen: Ints, grid: Grid) -> Floats:
         """The chance of each answer from each cell and atom, in questions about one sample."""
@@ -61,6 +74,13 @@ class Answers:
         slots += np.arange(len(chosen))[:, None] * colours
         said = np.bincount(slots.ravel(), np.tile(masses, len(chosen)), len(chosen) * colours)
         return self.channel.apply(said.reshape(-1, colours), 1)
+
+
+def pooled(waves: Sequence[Answers]) -> list[Answers]:
+    """The waves, with those that repeat the opening questions added to the first."""
+    first, same = waves[0], [w.counts for w in waves if w.questions is waves[0].questions]
+    others = (wave for wave in waves if wave.questions is not first.questions)
+    return [replace(first, counts=np.sum(same, axis=0)), *others]
 
 
 def _with_points(shares: Floats, colours: Ints, grid: Grid) -> Floats:
@@ -103,26 +123,38 @@ class Rows:
                 1 - self._shares[: counts.size]
             )
         self._cuts[:, grid.points[1]] = 0
+        self.merged = waves[0].questions.colours.max() > _MOST_MARKS
+        """Whether a row may stand for many marks of a ruler."""
+
+    def _linear(self, masses: Floats) -> tuple[Floats, ...]:
+        """Around `masses`: chances from each cell, usual chances, their slopes, and lumps."""
+        shares, lumps = self._shares, (self._cuts @ (masses * masses)).clip(0)
+        usual, slopes = shares @ masses, np.full(len(shares), self._wave.contrast)
+        if rows := self._sieved.size:
+            colours = shares[:rows].reshape(*self._sieved.shape, -1)
+            tangent, steep, near = _tangent(self._wave, self._chosen, self._sieved, colours, masses)
+            shares = np.concatenate((tangent.reshape(rows, -1), shares[rows:]))
+            usual[:rows], slopes[:rows] = near.ravel(), steep.ravel()
+            lumps[:rows] *= slopes[:rows] ** 2
+        return shares, usual, slopes, lumps
+
+    def _variances(self, chances: Floats) -> Floats:
+        return np.asarray((chances + self._floor) / self._asked + 1 / _MOST_INFORMATION)
+
+    def misfits(self, masses: Floats) -> tuple[Floats, ...]:
+        """Each row's residual, chance, slope in its colour's mass, variance, and more if lumpy."""
+        shares, usual, slopes, lumps = self._linear(masses)
+        return self._seen - shares @ masses, usual, slopes, self._variances(usual), lumps
 
     def weigh(self, masses: Floats, lumpiness: float | None = None) -> Evidence:
         """The evidence about the cells, expanded around `masses`, which must add up to 1.
 
         Unless it is given, the lumpiness is that which best explains what `masses` do not.
         """
-        ladder = _LUMPINESS if lumpiness is None else np.array([lumpiness])
-        shares, lumps = self._shares, (self._cuts @ (masses * masses)).clip(0)
-        usual = expected = shares @ masses
-        if rows := self._sieved.size:
-            colours = shares[:rows].reshape(*self._sieved.shape, -1)
-            tangent, slopes, near = _tangent(
-                self._wave, self._chosen, self._sieved, colours, masses
-            )
-            shares = np.concatenate((tangent.reshape(rows, -1), shares[rows:]))
-            expected, usual[:rows] = shares @ masses, near.ravel()
-            lumps[:rows] *= slopes.ravel() ** 2
-        variance = (usual + self._floor) / self._asked + 1 / _MOST_INFORMATION
+        ladder = LUMPINESS if lumpiness is None else np.array([lumpiness])
+        shares, usual, _, lumps = self._linear(masses)
         # An answer is less predictable if its edges cut through cells that hold atoms.
-        options = variance + ladder[:, None] * lumps
+        options, expected = self._variances(usual) + ladder[:, None] * lumps, shares @ masses
         misfit = np.log(options) + (self._seen - expected) ** 2 / options
         best = int(misfit.sum(axis=1).argmin())
         root = options[best] ** -0.5
@@ -150,8 +182,7 @@ def _tangent(
     seen /= seen.sum(axis=1, keepdims=True)
     near = guess + (1 - _SURPRISE**2 / scores).clip(0) * (seen - guess)
     chances, slopes = sieves.tangent(chosen, near, shares)
-    contrast = np.ptp(channel.apply(np.eye(1, counts.shape[1])))
-    return channel.apply(chances, 1), slopes * contrast, channel.apply(near)
+    return channel.apply(chances, 1), slopes * wave.contrast, channel.apply(near)
 
 
 def _extremes(channel: Channel) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The cells on which the likelihood is computed. They follow the fit, so they zoom in on atoms."""
 
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from asyncsim._base.arrays import Floats, Ints
 from asyncsim.domain import Interval
 from asyncsim.protocols.density.likelihood import tuning
+from asyncsim.protocols.density.likelihood.fit.comb import Comb
 from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT
 
 PARTS = 8
@@ -22,8 +24,11 @@ def on_grid(domain: Interval, values: Floats) -> Floats:
 
 
 def multiples(counts: Floats, step: float) -> Floats:
-    """These multiples of a decimal step, as they would be read from text: 0.3, not 3 * 0.1."""
-    return (counts * step if step >= 1 else counts / np.rint(1 / step)) + 0.0
+    """These multiples of a round step, as they would be read from text: 0.3, not 3 * 0.1."""
+    for ratio in (Fraction(step).limit_denominator(10**4), Fraction(repr(step))):
+        if float(ratio) == step and max(ratio.as_integer_ratio()) < 2**53:
+            return counts * float(ratio.numerator) / float(ratio.denominator) + 0.0
+    return counts * step + 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,8 @@ class Grid:
     """Where a law may have mass: in cells of [0, 1], and then at `atoms`.
 
     A law is one mass for each cell and each atom. A cell's mass is spread evenly, over the whole
-    cell or, if the data are rounded to `step`, over the few multiples of it in the cell.
+    cell or, if the data are rounded to `step`, over the few multiples of it in the cell. With a
+    `comb` it gathers on the cell's few teeth instead, and any finer step is left to the estimate.
     """
 
     edges: Floats
@@ -39,6 +45,7 @@ class Grid:
     atoms: Floats = field(default_factory=lambda: np.zeros(0))
     """Values in the data's units."""
     step: float = 0.0
+    comb: Comb | None = None
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -52,7 +59,7 @@ class Grid:
     def points(self) -> tuple[Floats, Ints, Floats]:
         """The points of [0, 1] with mass of their own, whose mass they share, and their shares."""
         values, owners = self.atoms, len(self) + np.arange(len(self.atoms))
-        if self.step:
+        if self.step and not self.comb:
             ends = self.domain.from_unit(self.edges) / self.step
             firsts = np.append(np.ceil(ends[:-1] - 1e-9), np.floor(ends[-1] + 1e-9) + 1)
             counts = np.diff(firsts)[:, None]
@@ -61,6 +68,17 @@ class Grid:
             owners = np.append(cells, owners)
         return on_grid(self.domain, values), owners, 1 / np.bincount(owners)[owners]
 
+    @cached_property
+    def teeth(self) -> tuple[Floats, Ints]:
+        """The ends of the teeth in cells that have only a few, and those cells."""
+        if not self.comb:
+            return np.zeros((0, 2)), np.zeros(0, np.int64)
+        ends = np.rint(self.comb.teeth(self.domain)[1] / EDGE_UNIT) * EDGE_UNIT
+        ends = ends[ends[:, 0] < ends[:, 1]]
+        cells = self.edges[1:-1].searchsorted(ends.mean(axis=1))
+        few = np.bincount(cells)[cells] <= _MOST_POINTS
+        return ends[few], cells[few]
+
     def moved(self, masses: Floats, cells: int, spare: int = 0) -> tuple["Grid", Floats]:
         """A grid of about `cells` cells that suit the law `masses`, and that law on it.
 
@@ -68,7 +86,12 @@ class Grid:
         """
         within, at_atoms = np.split(masses, [len(self)])
         edges = graded(regrid(self.edges, within, cells), spare)
-        if self.step:
+        if self.comb:
+            cuts = self.comb.teeth(self.domain)[0]
+            inside = (edges > cuts[0]) & (edges < cuts[-1])
+            nearest = np.rint(np.interp(edges[inside], cuts, np.arange(len(cuts)))).astype(int)
+            edges = np.union1d(edges[~inside], np.rint(cuts[nearest] / EDGE_UNIT) * EDGE_UNIT)
+        elif self.step:
             # Each cell holds whole multiples of the step, with the values that round to them.
             counts = np.unique(np.floor(self.domain.from_unit(edges[1:-1]) / self.step))
             cuts = counts[(counts * self.step >= self.domain.low)] + 0.5
@@ -107,7 +130,7 @@ class Grid:
         errors = (doubt + bends**2 * widths / 12) * (widths > 4 * NARROWEST)
         worth = errors[:, None] / [4, 1, 4] - tuning.SPLIT_ABOVE * doubt.mean()
         cuts = self.edges[:-1, None] + widths[:, None] * [0.25, 0.5, 0.75]
-        best = np.argsort(-worth, axis=None)[: 0 if self.step else (worth > 0).sum()]
+        best = np.argsort(-worth, axis=None)[: 0 if self.step or self.comb else (worth > 0).sum()]
         return np.asarray(np.rint(cuts.flat[best[: tuning.MOST_SPLITS]] / EDGE_UNIT) * EDGE_UNIT)
 
     def blurred(self, masses: Floats, cells: float) -> Floats:

@@ -12,10 +12,13 @@ import numpy as np
 from asyncsim._base.arrays import Floats
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
+from asyncsim.protocols.density.likelihood.fit.comb_search import find_comb
 from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence, Rows
 from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid, on_grid
 
 _MOST_ATOMS = 16
+_SOME_TIES = 0.5
+"""From these log odds of ties, a comb is looked for."""
 _FADED = 0.004
 """An atom whose mass has fallen this low was a mistake, or no longer matters."""
 
@@ -40,32 +43,50 @@ def positive_masses(evidence: Evidence) -> Floats:
 
 
 def locate(
-    waves: Sequence[Answers], grid: Grid, masses: Floats, stages: int
+    waves: Sequence[Answers], grid: Grid, masses: Floats, stages: int, final: bool
 ) -> tuple[Grid, Floats]:
-    """From a first guess to a grid with no heavy cell, its atoms and step, and its masses."""
+    """From a first guess to a grid with no heavy cell, its atoms, step and comb, and its masses."""
     steps: list[float] = []
+    combed = bool(grid.comb)
     for _ in range(stages):
         grid, masses = grid.moved(masses, tuning.LOCATING_CELLS)
         rows = Rows(waves, grid)
         for _ in range(2):
             masses = positive_masses(rows.weigh(masses))
-        kept = np.append(np.ones(len(grid), bool), masses[len(grid) :] > _FADED)
-        grid, masses = replace(grid, atoms=grid.atoms[kept[len(grid) :]]), masses[kept]
-        masses /= masses.sum()
-        prints = Fingerprints(waves, replace(grid, step=0.0), masses)
-        step = prints.step(grid.domain)
-        if step != grid.step and (steps := [*steps, step]).count(step) < 3:
-            grid = replace(grid, step=step)
+        plain = replace(grid, step=0.0, comb=None)
+        prints, comb = Fingerprints(waves, plain, masses), grid.comb
+        if not combed and prints.odds_of_ties > _SOME_TIES and _spans_many_cells(grid, masses):
+            rows = Rows(waves, plain) if grid.step else rows
+            combed, comb = True, find_comb(waves[0], rows, plain, masses, prints.ties())
+            # Paintings that followed a doubtful comb could neither prove nor refute it.
+            comb = comb if comb and (final or comb.odds > tuning.SURE_COMB_ODDS) else None
+        step = prints.step(comb, grid.step)
+        comb = None if comb and step > 0.99 * comb.step else comb
+        if (step, comb) != (grid.step, grid.comb) and (steps := [*steps, step]).count(step) < 3:
+            grid, masses = _unfaded(replace(grid, step=step, comb=comb), masses)
             continue
-        prints = Fingerprints(waves, grid, masses) if grid.step else prints
-        if len(grid.atoms) < _MOST_ATOMS and (atom := prints.atom(grid.domain)) is not None:
-            grid, masses = with_atoms(grid, masses, np.array([atom]))
+        prints = Fingerprints(waves, grid, masses) if grid.step or grid.comb else prints
+        atoms = prints.atoms()[: max(_MOST_ATOMS - len(grid.atoms), 0)]
+        grid, masses = with_atoms(*_unfaded(grid, masses), atoms)
+        if len(atoms):
             continue
         heavy = masses[: len(grid)] > tuning.HEAVY_CELL
         heavy[grid.points[1][grid.points[1] < len(grid)]] = False
+        heavy[grid.teeth[1]] = False
         if not (heavy & (grid.widths > 4 * NARROWEST)).any():
             break
     return grid, masses
+
+
+def _unfaded(grid: Grid, masses: Floats) -> tuple[Grid, Floats]:
+    kept = np.append(np.ones(len(grid), bool), masses[len(grid) :] > _FADED)
+    return replace(grid, atoms=grid.atoms[kept[len(grid) :]]), masses[kept] / masses[kept].sum()
+
+
+def _spans_many_cells(grid: Grid, masses: Floats) -> bool:
+    """Whether the fit has zoomed in far enough to show the shape of the law's bulk."""
+    below = masses[: len(grid)].cumsum()
+    return bool(np.ptp(below.searchsorted([0.1 * below[-1], 0.9 * below[-1]])) >= 16)
 
 
 def with_atoms(grid: Grid, masses: Floats, values: Floats) -> tuple[Grid, Floats]:

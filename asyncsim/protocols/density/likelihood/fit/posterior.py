@@ -74,7 +74,11 @@ def fit(
     budget = sum(int(w.counts.sum()) * min(int(w.questions.colours.max()), 32) for w in waves)
     growth = float(np.interp(budget.bit_length(), *tuning.GROWTH))
     grid, pilot, evidence = survey(
-        waves, domain, start, round(tuning.CELLS * growth * (1 if final else tuning.EARLY_CELLS))
+        waves,
+        domain,
+        start,
+        round(tuning.CELLS * growth * (1 if final else tuning.EARLY_CELLS)),
+        final,
     )
     cells = len(grid)
     seen, to_atoms = without_atoms(evidence, pilot, cells)
@@ -98,7 +102,7 @@ def fit(
     draws -= np.outer(draws.sum(axis=1) - masses.sum(), masses / masses.sum())
     ties = Fingerprints(waves, grid, masses).ties()
     ruler = waves[0].questions.colours.max() > cells
-    smooth = not (grid.step or len(grid.atoms)) and (ruler or evidence.lumpiness)
+    smooth = not (grid.step or grid.comb or len(grid.atoms)) and (ruler or evidence.lumpiness)
     detail = missed_detail(waves, edges, fine, random) if smooth else np.zeros(0)
     return Posterior(
         tuple(waves),

@@ -8,7 +8,8 @@ import numpy as np
 from asyncsim._base.arrays import Floats
 from asyncsim.domain import Interval
 from asyncsim.protocols.density.likelihood import tuning
-from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence, Rows
+from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
+from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence, Rows, pooled
 from asyncsim.protocols.density.likelihood.fit.field import Whitened
 from asyncsim.protocols.density.likelihood.fit.grid import (
     Grid,
@@ -23,20 +24,22 @@ if TYPE_CHECKING:
 
 _SURE_PILE = 4.0
 """The standard score from which mass on an end of the range counts as an atom."""
-_OWN_ATOM = 0.03
-"""A rounded value with this much mass is fitted by itself, whatever its neighbours have."""
 
 
 def survey(
-    waves: Sequence[Answers], domain: Interval, start: "Posterior | None", cells: int
+    waves: Sequence[Answers], domain: Interval, start: "Posterior | None", cells: int, final: bool
 ) -> tuple[Grid, Floats, Evidence]:
     """The last grid, rough masses on it, and the evidence around them."""
+    waves = pooled(waves)
     grid, masses = Grid(np.array([0.0, 1.0]), domain), np.ones(1)
     if start is not None:
         grid, masses = start.grid, start.masses.clip(0) / start.masses.clip(0).sum()
-    grid, masses = locate(waves, grid, masses, tuning.LATER_ZOOMS if start else tuning.MOST_ZOOMS)
+    grid, masses = locate(
+        waves, grid, masses, tuning.LATER_ZOOMS if start else tuning.MOST_ZOOMS, final
+    )
     masses[: len(grid)] = grid.blurred(masses[: len(grid)], tuning.PILOT_BLUR)
-    if start and grid.step == start.grid.step and np.array_equal(grid.atoms, start.grid.atoms):
+    same = start and (grid.step, grid.comb) == (start.grid.step, start.grid.comb)
+    if start and same and np.array_equal(grid.atoms, start.grid.atoms):
         # The last fit knows where the jumps are, and the rough one what it missed.
         rough = rebin(grid.edges, masses[: len(grid)], start.grid.edges)
         masses = 0.2 * np.append(rough, masses[len(grid) :]) + 0.8 * start.masses.clip(0)
@@ -55,8 +58,11 @@ def survey(
     variances = np.linalg.solve(precision, np.eye(len(rough))[:, known:])[known:].diagonal()
     piles = rough[known:] ** 2 > _SURE_PILE**2 * variances
     values = trial.atoms[len(grid.atoms) :][piles]
-    if grid.step:
-        heavy = np.flatnonzero(rough[: len(grid)] > _OWN_ATOM)
+    if len(values):  # Data may lie nearer to an end than any stripes can tell.
+        hashes = Fingerprints(waves, grid, masses).odds_of_atoms(values, rough[known:][piles])[0]
+        values = values[hashes.diagonal() > -tuning.EXACT_ODDS]
+    if grid.step and not grid.comb:
+        heavy = np.flatnonzero(rough[: len(grid)] > tuning.OWN_ATOM)
         first = np.ceil(domain.from_unit(grid.edges[heavy]) / grid.step - 1e-9)
         values = np.union1d(values, multiples(first, grid.step).clip(domain.low, domain.high))
     if len(values):

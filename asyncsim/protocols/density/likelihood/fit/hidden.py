@@ -1,0 +1,97 @@
+"""What the answers cannot rule out, though the fit's smooth draws know nothing of it."""
+
+import numpy as np
+
+from asyncsim._base.arrays import Floats
+from asyncsim.estimates import normalised
+from asyncsim.protocols.density.likelihood import tuning
+from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
+from asyncsim.protocols.density.likelihood.fit.evidence import Rows, pooled
+from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
+from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Stripes
+
+GAPS = np.geomspace(2 * EDGE_UNIT, 1, 125)
+
+
+def parting(posterior: Posterior) -> Floats:
+    """For each of `GAPS`, how many answers tell apart two points that are so far apart."""
+    wave = pooled(posterior.waves)[0]
+    questions = wave.questions
+    assert isinstance(questions, Stripes)
+    asked = np.add.reduceat(wave.counts, questions.starts[:-1])[: questions.placed]
+    # Noise leaves an answer only a part of its worth.
+    return np.asarray(
+        np.minimum(np.outer(GAPS, questions.stripes), 0.75) @ asked * wave.contrast**2
+    )
+
+
+def strays(posterior: Posterior, points: Floats) -> Floats:
+    """How much mass from below each point may lie above it, and the reverse, in no answer.
+
+    Normal errors shrink with the fitted tail, but a count of none only bounds a tail by a few.
+    """
+    grid, (players, most) = posterior.grid, tuning.STRAYS
+    below = np.append(0, (posterior.masses[: len(grid)].clip(0) + 1e-12 * grid.widths).cumsum())
+    sources = np.interp(points, grid.edges, below) + np.array([[-most], [most]])
+    gaps = np.abs(np.interp(sources, below, grid.edges, left=-1, right=2) - points)
+    answers = np.interp(gaps, GAPS, parting(posterior))
+    return np.asarray(np.minimum(players / (answers + 1e-9), most))
+
+
+def piles(posterior: Posterior) -> tuple[Floats, Floats]:
+    """Each way to gather a whole tail in one cell, as a timeout or a sentinel value does.
+
+    The first table is what that costs in chi-square, as [tail, cell]. The second holds three such
+    tables: the mass that comes from before the cell, from after it, and from within it.
+    """
+    grid, cells = posterior.grid, np.arange(len(posterior.grid))
+    masses = normalised("the fit's masses", posterior.masses.clip(0) + 1e-300)
+    evidence = Rows(pooled(posterior.waves), grid).weigh(masses)
+    pull = (evidence.score - evidence.information @ masses)[cells]
+    information, masses = evidence.information[: len(grid), : len(grid)], masses[cells]
+    heights, costs, moved = np.pad(masses / grid.widths, 1), [], []
+    # Values that are known to be rounded have their own masses, and cannot gather between those.
+    free = ~np.isin(cells, np.append(grid.points[1], grid.teeth[1]))
+    for side, inward in ((1, heights[:-2]), (-1, heights[2:])):
+        tails = (within := side * (cells - cells[:, None]) >= 0) * masses
+        felt, upto = tails @ information, tails.cumsum(axis=1)
+        gain = upto[:, -1:] * (pull + felt - upto[:, -1:] * information.diagonal() / 2)
+        gain -= (tails * (pull + felt / 2)).sum(axis=1, keepdims=True)
+        # A tail of one cell does not move, so it is a pile only if it stands out already.
+        stands_out = (cells != cells[:, None]) | (heights[1:-1] > 2 * inward)
+        costs.append(np.where(within & stands_out & free, -2 * gain, np.inf))
+        moved.append(np.array([upto - tails, upto[:, -1:] - upto, tails]))
+    return np.vstack(costs), np.hstack(moved)
+
+
+def hidden_atoms(posterior: Posterior) -> Floats:
+    """For each cell, the mass of an atom that the fit may have smoothed over."""
+    grid, masses = posterior.grid, posterior.masses[: len(posterior.grid)]
+    if comb := grid.comb:
+        masses = grid.blurred(masses, tuning.PILOT_BLUR)
+        share = (1 - comb.share) / 2 + comb.errors[2] + (comb.odds < tuning.SURE_COMB_ODDS)
+        middles = grid.domain.from_unit(grid.edges[1:] - grid.widths / 2)
+        gaps = min(share, 1) * comb.step * grid.domain.slope(middles)
+    else:
+        masses, ties = grid.blurred(masses, tuning.FIELD_BLUR * len(grid)), posterior.hidden_ties
+        if not (ties or grid.step):
+            ties = Fingerprints(posterior.waves, grid, posterior.masses).possible_ties()
+        # A law whose values lie a gap apart has ties with chance gap · ∫f².
+        gaps = np.full(len(grid), ties / (masses @ (masses / grid.widths)))
+    sizes = gaps * masses / grid.widths
+    if posterior.hidden_ties and not grid.comb:
+        # Values that follow no pattern are fewer where the law is thin, but no lighter.
+        nearby = np.convolve(posterior.masses[: len(grid)].clip(0), np.ones(tuning.NEARBY), "full")
+        nearby = nearby[tuning.NEARBY // 2 :][: len(grid)]
+        sizes = np.maximum(sizes, np.minimum(posterior.hidden_ties / masses.sum(), nearby))
+    return sizes
+
+
+def errs_by_ties(posterior: Posterior) -> bool:
+    """Whether hidden atoms may harm the distribution function more than its known doubt does."""
+    grid, errors = posterior.grid, posterior.draws - posterior.masses
+    if grid.comb or grid.step:
+        return False
+    doubts = np.abs(errors[:, : len(grid)].cumsum(axis=1)).mean(axis=0)
+    weights = posterior.masses[: len(grid)].clip(0)
+    return bool(weights @ hidden_atoms(posterior) > tuning.HARMFUL_ATOM * (weights @ doubts))
