@@ -99,7 +99,7 @@ def rows(runs, count=10**7, step=10**6):
                 f"with sim.Fleet.editing({str(state)!r}) as fleet:\n"
                 f"    assert fleet.receive({str(log)!r}, by='region').counted == {count}\n"
                 "    fleet.advance()\n"
-                "began = time.perf_counter() - time.process_time()"
+                "began = 0"
             )
             sizes = (f"{path.stat().st_size / 1e6:.0f} MB" for path in (log, state))
             table.append([log.suffix[1:], *sizes, f"{seconds:.1f} s", f"{megabytes:.0f} MB"])

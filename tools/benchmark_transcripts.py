@@ -6,36 +6,21 @@ peak memory include start-up.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
 from pathlib import Path
 
+from _timing import command
+
 import asyncsim as sim
 from asyncsim._base.text import aligned
-
-# A child's peak memory starts from its parent's, so a small process in between starts it.
-LAUNCH = """
-import os, subprocess, sys
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
 
 
 def seconds(call, *arguments):
     began = time.process_time()
     call(*arguments)
     return f"{time.process_time() - began:.3f}"
-
-
-def command(*words, expected=0):
-    line = [sys.executable, "-c", LAUNCH, sys.executable, "-m", "asyncsim", *map(str, words)]
-    status, cpu, peak = subprocess.check_output(line, text=True).split()
-    assert int(status) == expected, words
-    return f"{float(cpu):.2f} s, {int(peak) / 1024:.0f} MB"
 
 
 def transcript(name, players, bits, seed, faults=None):

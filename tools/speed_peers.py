@@ -351,7 +351,7 @@ def memory():
         rows.append(
             (f"`{engine}`, {players} players, {keep}", f"{seconds:.1f}", f"{megabytes:.0f}")
         )
-    print_markdown(["run, and what it keeps", "wall seconds", "peak MB"], rows)
+    print_markdown(["run, and what it keeps", "CPU seconds", "peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,36 @@
 """The wide benchmark: protocols, engines, ways to write a player, faults, files and commands.
 
-Name sections to run only those: protocols, widths, players, commands, scaling.
-Times are wall times, so run it on a quiet machine.
+Name sections to run only those: protocols, widths, players, commands, experiments, scaling.
+Times are CPU times, summed over threads and workers.
 """
 
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
 import warnings
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from _timing import best_times, in_fresh_process, print_markdown, rate
+from _timing import best_times, command, in_fresh_process, print_markdown, rate, with_workers
 from bitarray.util import int2ba
 
 import asyncsim as sim
 
 CLAW = sim.density("claw")
-FLIGHTS = Path(__file__).parents[1] / "scenarios/data/flight_air_time.csv.gz"
+DATA = Path(__file__).resolve().parents[1] / "scenarios/data"
+ON_CLAW, ON_FLIGHTS = "--density claw --seed 1", "--data flight_air_time.csv.gz --range 0 720"
 WIDTHS = (1, 3, 8, 13)
 FAULTS = sim.Faults(drop=0.1, flip=0.001, latency=1, deadline=3)
 ONE_THREAD = sim.Batch(threads=1)
 ONE_WAVE = ("single-level", "multi-level", "histogram", "fourier", "likelihood")
 
 
-def seconds(job, repeats=2):
-    return best_times({"": job}, repeats, time.perf_counter)[""]
+def seconds(job, repeats=2, clock=time.process_time):
+    return best_times({"": job}, repeats, clock)[""]
 
 
 def scenario(name, players, bits=3, **options):
@@ -49,14 +51,15 @@ def scenario(name, players, bits=3, **options):
 
 def throughput(case, engine, repeats=2):
     """Messages a second over a whole run: a player who is never asked does not count."""
-    runs = []
-    took = seconds(lambda: runs.append(case.run(engine, keep="digest")), repeats)
+    runs, clock = [], with_workers if isinstance(engine, sim.Dask) else time.process_time
+    took = seconds(lambda: runs.append(case.run(engine, keep="digest")), repeats, clock)
     return rate(len(runs[0].transcript) / took)
 
 
-def protocols(folder):
+def protocols():
     rows = []
     with sim.Dask(workers=2) as dask:
+        scenario("likelihood", 2e7).run(dask)  # The workers load their libraries.
         for name in sim.protocols.PROTOCOLS:
             bits = 32 if name.startswith("maximum") else 3  # with 3, a maximum is found at once
             small = seconds(lambda name=name, bits=bits: scenario(name, 1e4, bits).run("batch"))
@@ -76,13 +79,13 @@ def players_side(case):
     """Nanoseconds a player between the first and last progress reports, so without the fit."""
     marks = []
     case.run(
-        ONE_THREAD, keep="digest", progress=lambda done: marks.append((time.perf_counter(), done))
+        ONE_THREAD, keep="digest", progress=lambda done: marks.append((time.process_time(), done))
     )
     (began, first), (ended, last) = marks[1], max(marks, key=lambda mark: mark[1])
     return 1e9 * (ended - began) / (last - first)
 
 
-def widths(folder):
+def widths():
     rows = []
     for name in (*ONE_WAVE, "unconstrained-linear", "unconstrained-threshold"):
         costs = [min(players_side(scenario(name, 2e7, bits)) for _ in range(3)) for bits in WIDTHS]
@@ -109,7 +112,7 @@ class Coroutine(Rows):
         await player.send(int2ba(int(player.x > 0.5), turn.bits))
 
 
-def players(folder):
+def players():
     rows = []
     for name, style in (("speak", Rows), ("speak_one", Scalar), ("play", Coroutine)):
         row = [f"`{name}`"]
@@ -122,42 +125,49 @@ def players(folder):
     print_markdown(["player", "`tasks`", "with faults", "`batch`", "with faults"], rows)
 
 
-def commands(folder):
+def commands():
     values = np.random.default_rng(1).lognormal(3, 1, 10**7).round(3)
-    pl.DataFrame({"latency": values}).write_csv(folder / "large.csv")
-    (folder / "flights.csv.gz").write_bytes(FLIGHTS.read_bytes())
-    flights, claw = "--data flights.csv.gz --range 0 720", "--density claw --seed 1"
-    lines = [
+    pl.DataFrame({"latency": values}).write_csv("large.csv")
+    devices = pl.DataFrame({"value": values[: 10**6]})
+    devices.with_columns(device=pl.format("unit-{}", pl.int_range(10**6))).write_csv("devices.csv")
+    delays = "--data flight_delays.csv.gz --column dep_delay --column arr_delay"
+    time_commands(
         "--help",
-        f"run {flights} --players 1e6 --bits 3 --plot out.png",
-        f"run {flights} --players 1e6 --bits 3 --plot out.png --protocol single-level",
-        f"run {claw} --players 1e4 --bits 3 --protocol histogram",
+        f"run {ON_CLAW} --players 1e4 --bits 3 --protocol histogram",
+        f"run {ON_CLAW} --players 1e4 --bits 3",
+        f"run {ON_CLAW} --players 1e4 --bits 3 --samples 16",
+        f"run {ON_FLIGHTS} --players 1e6 --bits 3 --plot out.png",
+        f"run {delays} --range -30 150 --range -60 150 --players 1e5 --bits 4",
+        "run --density normal:dimension=256 --protocol vector-mean --players 1e5 --bits 4",
         "run --data large.csv --log --players 1e7 --bits 3",
-        f"run {claw} --players 1e6 --bits 3 --protocol single-level --transcript a.asim",
-        f"run {claw} --players 1e9 --bits 3 --protocol single-level --transcript b.asim",
-        "inspect a.asim",
-        "inspect b.asim --player 987654321",
-        "diff b.asim b.asim",
-        "replay a.asim",
-        "report a.asim",
+        f"run {ON_CLAW} --players 1e9 --bits 3 --protocol single-level --transcript a.asim",
         "bound --players 1e6 --bits 3 --wavelet db3 --p 2 --s 1.5 --r 2 --radius 1",
-        f"compare {claw} --players 1e5 --bits 3",
-        f"sweep {claw} --protocol histogram --players 1e4,1e5,1e6 --bits 1,3 --out sweep.csv",
+        "vectors --protocol likelihood --players 1e6 --bits 3 --range 0 720 --count 1000",
+        "fleet start a.fleet --protocol likelihood --players 1e6 --bits 3 --range 0 720",
+        "fleet spec a.fleet spec.json",
+        "fleet encode spec.json devices.csv log.jsonl",
+        "fleet receive a.fleet log.jsonl",
+        "fleet advance a.fleet",
+    )
+
+
+def experiments():
+    grid = "--protocol histogram,single-level --players 1e6,1e7 --bits 1,3 --repeats 20"
+    time_commands(
+        f"sweep {ON_CLAW} {grid} --out sweep.csv",
+        f"sweep {ON_CLAW} {grid} --out sweep.csv",
         "plot sweep.csv",
-        f"plan {flights} --bits 1,2,4 --metric wasserstein --target 1 --seed 1",
-    ]
-    rows = []
-    for line in lines:
-        command = [sys.executable, "-m", "asyncsim", *line.split()]
-        began = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        rows.append((f"`{line}`", f"{time.perf_counter() - began:.2f}"))
-        if done.returncode:
-            raise RuntimeError(f"{line}: {done.stderr}")
-    print_markdown(["`asyncsim`", "seconds"], rows)
+        f"compare {ON_CLAW} --players 1e5 --bits 3",
+        f"plan {ON_FLIGHTS} --bits 1,2,4 --metric wasserstein --target 2 --seed 1",
+    )
 
 
-def scaling(folder):
+def time_commands(*lines):
+    rows = [(f"`{line}`", command(*line.split())) for line in lines]
+    print_markdown(["`asyncsim`", "CPU time and peak memory"], rows)
+
+
+def scaling():
     cases = [
         ("`single-level` on `tasks`", "single-level", 1e6, 3, "'tasks'"),
         ("`single-level` on `batch`, bits kept", "single-level", 1e8, 3, "'batch'"),
@@ -179,11 +189,12 @@ def scaling(folder):
 
 def main():
     warnings.simplefilter("ignore", sim.AsyncsimWarning)
-    sections = (protocols, widths, players, commands, scaling)
+    sections = (protocols, widths, players, commands, experiments, scaling)
     for section in sections:
         if section.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as folder:
-                section(Path(folder))
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                shutil.copytree(DATA, folder, dirs_exist_ok=True)
+                section()
 
 
 if __name__ == "__main__":

@@ -86,10 +86,11 @@ class OneWaveVectorMean(GaussianMean, Responds):
     def speak(self, players: Players) -> Ints:
         coordinates, thresholds = self.questions(players.note, players.setting)
         asked = _asked(players.ids, players.bits, thresholds.size)
-        row, column = np.divmod(asked, len(coordinates))
+        row = asked // len(coordinates)
+        column = asked - row * len(coordinates)
         x = players.x.reshape(len(players), players.setting.samples, -1)
-        held = x[np.arange(len(x))[:, None], :, coordinates[column]].mean(axis=-1)
-        return np.asarray((held > thresholds[row, column]) @ (1 << np.arange(players.bits)[::-1]))
+        held = x[np.arange(len(x)), :, coordinates.take(column)].mean(axis=-1)
+        return np.asarray(((held > thresholds[row, column]) << _places(players.bits)).sum(axis=0))
 
     async def _ask(self, board: Board, group: range, note: Any = None) -> Probits:
         """One wave's answers, with a column for every coordinate."""
@@ -148,8 +149,8 @@ class OneWaveVectorMean(GaussianMean, Responds):
 
     def explain(self, message: Message, review: Review) -> str:
         coordinates, thresholds = self.questions(message.note, review.setting)
-        (asked,), parts = _asked(np.array([message.player]), message.width, thresholds.size), []
-        for shift, question in enumerate(asked[::-1]):
+        asked, parts = _asked(np.array([message.player]), message.width, thresholds.size), []
+        for shift, question in enumerate(asked[::-1, 0]):
             row, column = divmod(question, len(coordinates))
             sign = "?" if message.delivered is None else "≤>"[message.delivered >> shift & 1]
             parts.append(f"x[{coordinates[column]}] {sign} {thresholds[row, column]:.6g}")
@@ -203,12 +204,19 @@ class RoundsVectorMean(OneWaveVectorMean):
 
 
 def _asked(ids: Ints, width: int, questions: int) -> Ints:
-    """The question that each bit answers, with a row for each player."""
-    return (ids[:, None] * width + np.arange(width)) % questions
+    """The question that each bit answers, with a column for each player."""
+    numbers = ids * width + np.arange(width)[:, None]
+    numbers -= numbers // questions * questions  # several times quicker than %
+    return numbers
+
+
+def _places(width: int) -> Ints:
+    """Each bit's place in a message, as a column."""
+    return np.arange(width)[::-1, None]
 
 
 def _count(questions: int, replies: Replies) -> Ints:
     """(zeros, ones) for each question, in one flat array."""
-    ones = replies.values.astype(np.int64)[:, None] >> np.arange(replies.bits)[::-1] & 1
+    ones = replies.values.astype(np.int64) >> _places(replies.bits) & 1
     cells = 2 * _asked(replies.ids, replies.bits, questions) + ones
     return np.bincount(cells.ravel(), minlength=2 * questions)
