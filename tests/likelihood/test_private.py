@@ -63,3 +63,9 @@ def test_too_much_noise_is_said_and_the_old_table_is_refused():
         sim.Scenario(Adaptive(), SOURCE, 10**4, 6, seed=1, epsilon=0.01).run("batch")
     with pytest.raises(InputError, match="message_version=1 has no private form"):
         sim.Scenario(Likelihood(message_version=1), SOURCE, 100, 6, epsilon=1).run()
+
+
+def test_later_rounds_with_many_colours_pass_the_test_of_fit():
+    protocol = Adaptive(loss="wasserstein", rounds=2)
+    run = sim.Scenario(protocol, SOURCE, 50_000, 7, seed=1, epsilon=9).run("batch")
+    assert run.settings["counts_fit"]

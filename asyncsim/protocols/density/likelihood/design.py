@@ -16,16 +16,17 @@ from asyncsim.model import Channel, Setting
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.grid import Grid
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
-from asyncsim.protocols.density.likelihood.questions import Paintings, with_hashes
+from asyncsim.protocols.density.likelihood.questions import Paintings
 
 _QUESTIONS = (65, 42, 42, 30, 22, 22)
 """A round's questions, for 1 to 6 bits."""
+_TURNS, _HASH_TURNS = 641, 16
+"""The length of a rota, which is a prime, and how many of its players are asked for a hash."""
 _DIRECTIONS = 96
 MOST_BITS = 9
 """With more bits than this, a ruler is as good as any question that could be designed."""
 _CLUSTERED_BITS = 6
 _SHIFTS = 7
-_USUAL_LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
 
 
 def errs_within_cells(posterior: Posterior) -> bool:
@@ -66,17 +67,20 @@ def design(
     if setting.bits > _CLUSTERED_BITS:
         edges = Grid(edges).moved(belief.masses, _SHIFTS * (colours - 1))[0].edges
         paint = (np.arange(len(edges) - 1) + np.arange(_SHIFTS)[:, None]) // _SHIFTS
-        rota = np.tile(np.arange(_SHIFTS), 6)
     else:
-        rota = random.permutation(_QUESTIONS[setting.bits - 1])
-        channel, levels = posterior.waves[0].channel, quantiles or _USUAL_LEVELS
-        doubt = _Doubt(belief, setting.bits, channel, loss, levels, players / len(rota))
-        blind = _stripes(len(edges) - 1, colours, round(tuning.BLIND_SHARE * len(rota)), random)
-        paint = np.zeros((len(rota), len(edges) - 1), np.int64)
+        count = _QUESTIONS[setting.bits - 1]
+        channel, levels = posterior.waves[0].channel, quantiles or tuning.USUAL_LEVELS
+        doubt = _Doubt(belief, setting.bits, channel, loss, levels, players / count)
+        blind = _stripes(len(edges) - 1, colours, round(tuning.BLIND_SHARE * count), random)
+        paint = np.zeros((count, len(edges) - 1), np.int64)
         for number, question in enumerate(paint):
             question[:] = blind[number] if number < len(blind) else doubt.best_question(random)
             doubt.allow_for(question)
-    return Paintings(*with_hashes(rota, np.full(len(paint), colours)), edges, paint)
+    # Enough different hashes that no two values are likely to share them all.
+    hashes = len(paint) + np.arange(_HASH_TURNS) % -(-_HASH_TURNS // setting.bits)
+    rota = np.resize(random.permutation(len(paint)), _TURNS - _HASH_TURNS)
+    rota = np.insert(rota, np.arange(1, _HASH_TURNS + 1) * len(rota) // _HASH_TURNS, hashes)
+    return Paintings(rota, np.full(rota.max() + 1, colours), edges, paint)
 
 
 def _stripes(cells: int, colours: int, count: int, random: np.random.Generator) -> Ints:

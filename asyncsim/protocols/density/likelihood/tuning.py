@@ -155,6 +155,8 @@ BLIND_SHARE = 0.08
 HARMFUL_ATOM = 2.0
 """The opening is repeated while a hidden atom may be this many times the cdf's mean error."""
 EVEN_MASS = 0.003
-DISTRUST = {"l2": 0.5, "wasserstein": 1.5, "quantiles": 1.5}
+DISTRUST = {"l2": 0.5, "wasserstein": 0.3, "quantiles": 1.5}
 """A rough field is added to the draws, with this many times the fit's degrees of freedom."""
 SEED_SHRINKAGE = 0.3
+USUAL_LEVELS = (0.01, 0.1, 0.25, 0.75, 0.95) + (0.5, 0.9, 0.99, 0.999) * 3
+"""The quantiles that a run shows. The median and the upper tail count three times."""
