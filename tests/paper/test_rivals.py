@@ -29,6 +29,12 @@ def test_steps_that_fit_the_bins_are_drawn_as_steps():
     assert scenario(steps, 10**6, 5, bins=32, smooth=True).run("batch").losses["l2"] < 1e-4
 
 
+def test_a_peak_of_a_few_bins_is_drawn_without_ringing():
+    # A cubic spline through the distribution function at these edges has an error of 0.72.
+    peak = sim.Law(stats.norm(0.43, 0.03), range=(0, 1))
+    assert scenario(peak, 10**6, 4, bins=16, smooth=True).run("batch").losses["l2"] < 0.05
+
+
 def test_log_buckets_resolve_a_sliver_of_a_linear_range():
     run = scenario(LATENCY, 10**5, 8, log=True).run("batch")
     levels = [0.1, 0.5, 0.99]

@@ -123,13 +123,15 @@ class Histogram(SendsSymbols, UndoesFlips):
         reading = carrier.read(await carrier.gather(board))
         # Bins with few samples do no harm to a distribution function, nor after filtering.
         carrier.appraise(board, reading.samples, 0 if self.log or self.smooth else carrier.symbols)
-        return self.estimate(reading, board.setting.interval)
+        return self.estimate(reading, board.setting.interval, type(carrier) is DirectCounts)
 
-    def estimate(self, reading: Reading, interval: Interval) -> Estimate:
-        """The estimate from the bins' frequencies."""
+    def estimate(self, reading: Reading, interval: Interval, clean: bool = True) -> Estimate:
+        """The estimate from the bins' frequencies, which are `clean` if no noise was undone."""
         valid = project_to_simplex if self.project and not self.log else repaired
         masses = (
-            smoothed(reading.law, reading.samples, valid) if self.smooth else valid(reading.law)
+            smoothed(reading.law, reading.samples, valid, clean)
+            if self.smooth
+            else valid(reading.law)
         )
         return Estimate(masses, interval, self.edges(len(masses), interval))
 
