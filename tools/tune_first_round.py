@@ -31,7 +31,8 @@ EDGES = np.linspace(0, 1, CELLS + 1)
 LAWS = {
     # Plain laws count most: they are the commonest, and the ones on which a histogram does best.
     "l2": {"broad": 8, "field-0.5": 1, "field-1": 2, "field-2": 2, "wavy": 2, "single": 2}
-    | {"several": 2, "jumps": 2, "kinks": 1, "spikes": 1, "decay": 1},
+    | {"several": 3, "jumps": 2, "kinks": 1, "spikes": 3, "decay": 1}
+    | {"gentle": 2, "cascade": 1, "stairs": 2, "forest": 1},
     "wasserstein": {"plain": 8, "rounded": 4, "converted": 4, "atoms": 2, "waits": 5},
     "quantiles": {"lognormal": 4, "power": 4, "slow_path": 4, "stretched": 3, "plain": 5},
 }

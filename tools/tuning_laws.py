@@ -68,10 +68,38 @@ def _wavy(random):
     return np.exp(field / field.std() * random.uniform(0.3, 1.1))
 
 
+def _gentle(random):
+    """Hardly any feature: parts of a few modes that are about as wide as the range."""
+    widths = random.uniform(0.18, 0.5, random.integers(1, 4))
+    return sum(_bump(random, random.uniform(-0.1, 1.1), width) for width in widths) + 0.3
+
+
+def _cascade(random):
+    """Rough everywhere: one mode, times random factors at every scale."""
+    height, fall = _modes(random, 1, 0.15, 0.6), random.uniform(0.55, 0.8)
+    for level, size in enumerate(_between(random, 0.15, 0.5) * fall ** np.arange(11)):
+        knots = np.sort(random.uniform(-0.1, 1.1, 4 << level))
+        height *= np.interp(X, knots, random.lognormal(0, size, len(knots)))
+    return height
+
+
 def _jumps(random):
     cuts = np.sort(random.random(random.integers(1, 9)))
     heights = random.gamma(2, size=len(cuts) + 1)[cuts.searchsorted(X)]
     return heights * (_modes(random, 1, 0.2, 0.5) if random.random() < 0.5 else 1)
+
+
+def _stairs(random):
+    """Many jumps, each a change from the height before."""
+    cuts = np.sort(random.random(random.integers(9, 26)))
+    return np.abs(1 + random.normal(0, 0.5, len(cuts) + 1).cumsum())[cuts.searchsorted(X)] + 0.1
+
+
+def _forest(random):
+    """Many peaks, of widths that differ widely."""
+    widths = np.exp(random.uniform(np.log(0.002), np.log(0.03), random.integers(6, 14)))
+    peaks = [_bump(random, random.uniform(0.03, 0.97), width) for width in widths]
+    return random.dirichlet(np.full(len(peaks), 3)) @ peaks + random.choice([0, 0.2])
 
 
 def _kinks(random):
@@ -213,7 +241,10 @@ def _counts(random):
 
 DENSITIES = {
     make.__name__[1:]: make
-    for make in (_broad, _single, _several, _wavy, _jumps, _kinks, _spikes, _decay)
+    for make in (
+        *(_broad, _single, _several, _wavy, _gentle, _cascade),
+        *(_jumps, _stairs, _kinks, _spikes, _forest, _decay),
+    )
 }
 FIELDS = {"field-0.5": 0.5, "field-1": 1, "field-2": 2}
 TAILS = {make.__name__[1:]: make for make in (_lognormal, _power, _slow_path, _stretched)}

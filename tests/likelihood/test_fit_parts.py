@@ -37,7 +37,7 @@ def test_shapes_are_the_laws_that_they_name(kind, bends, law):
     assert masses == pytest.approx(np.diff(law.cdf(EDGES)) / np.ptp(law.cdf(EDGES)), abs=1e-4)
 
 
-@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("kind", Kind.ALL)
 def test_the_shapes_derivatives_match_finite_differences(kind):
     point, kinds = np.array([0.31, np.log(0.2), 0.3, -0.2]), np.full(4, kind)
     above, below = (cell_masses(kinds, point + side * np.eye(4), EDGES) for side in (1e-6, -1e-6))

@@ -46,6 +46,17 @@ def test_intervals_hold_a_density_nine_times_in_ten(protocol, runs):
     assert np.mean(shares, axis=0) == pytest.approx(0.9, abs=0.25 / np.sqrt(runs))
 
 
+def test_the_band_holds_a_density_that_is_rough_everywhere():
+    shares = []
+    for seed in range(4):
+        walk = np.random.default_rng(seed).normal(0, 0.02, 4096).cumsum()
+        source = sim.Tabulated(np.exp(walk))
+        estimate = run(source, 10**5, 6, seed, Likelihood()).result
+        points = source.quantile(np.linspace(0.002, 0.998, 499))
+        shares.append(held(estimate.pdf_band(points), source.pdf(points)))
+    assert 0.85 < np.mean(shares) < 0.97
+
+
 @pytest.mark.parametrize(("high", "players"), [(1e8, 20_000), (60_000, 10**5)])
 def test_intervals_hold_in_a_sliver_of_the_range_and_the_run_gives_advice(high, players):
     source = sim.Empirical(column(stats.lognorm(0.4, scale=35)), range=(0, high))

@@ -133,7 +133,8 @@ class PosteriorEstimate(Estimate):
         if grid.step:
             cells = grid.edges[1:-1].searchsorted(self.domain.to_unit(grid.atoms), "right")
             np.add.at(errors.T, cells, self._errors[:, len(grid) :].T)
-        reach = self._reach(errors / grid.widths, level)
+        widening = np.interp(self.posterior.roughness, *tuning.PDF_WIDENING) / self._widening
+        reach = self._reach(errors / grid.widths, level) * widening
         middles = grid.edges[1:] - grid.widths / 2
         margin = np.interp(self.domain.to_unit(points), middles, reach) * slope
         density = self.pdf(points)

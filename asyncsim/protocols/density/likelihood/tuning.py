@@ -71,18 +71,26 @@ LEAN_SPREAD = 0.4
 USUAL_WIDTH = 0.08
 WIDTH_SPREAD = 1.2
 WEIGHT_SPREAD = (0.7, 0.35, 0.35, 0.35, 0.35, 1.0, 10.0, 1.0)
-KIND_ODDS = (0.0, 0.5, -2.0, -2.0, -2.0, -1.0, -0.3, 0.0)
+KIND_ODDS = (0.0, 0.5, -1.0, -1.0, -1.5, -0.7, 0.8, 0.0)
 """The log prior odds of one more shape."""
+VARIETY_COST = 2.0
+"""Each further kind of shape in a sum lowers them by this much, since a law tends to repeat one."""
 PATHS = (
     ((0, 1), 0.003),
+    ((0, 1, 2, 3, 4), 0.003),
     ((5,), 0.003),
     ((0, 1, 5), 0.02),
-    ((6, 7), 0.01),
+    ((6,), 0.003),
     ((0, 1, 2, 3, 4, 5, 6, 7), 0.3),
 )
 """For each search, the kinds that it may add, and the restraint on its field."""
 EARLY_PATHS = (((0, 1), 0.003), ((0, 1, 2, 3, 4, 5, 6, 7), 0.1))
 """The same, for a fit that only serves to choose the next round's questions."""
+PATIENCE = 2
+PROGRESS = 1.0
+BEHIND = 5.0
+"""A search ends after that many shapes in a row that each add less than `PROGRESS` to its log
+evidence, if it is this far behind the best search."""
 MOST_STEPS = 20
 """The most Gauss-Newton steps for one sum."""
 EFFORT = 130
@@ -115,8 +123,9 @@ ROUGH_SUMS = 2
 """This many of the likeliest sums are also tried with the rough field."""
 
 # The fields that need no shapes
-LOG_FIELDS = ((0.75, 4, 30), (2.0, 5, 30), (4.0, 7, 30), (6.0, 7, 1))
-"""Smoothness, the wave number at which the spectrum bends, and the power of the link."""
+LOG_FIELDS = ((0.75, 4, 30), (2.0, 5, 30), (4.0, 7, 30), (6.0, 7, 1), (6.0, 2.5, 1))
+"""Smoothness, the wave number at which the spectrum bends, and the power of the link. The
+first is the roughest."""
 LOG_FIELD_ODDS = 0.0
 WARP_SCALE = 2.0
 
@@ -131,6 +140,8 @@ REPEAT_DISCOUNT = 0.5
 DRAW_TEMPERATURE = 3.5
 WARY_SLOPE = 0.3
 """For intervals, a field's prior is multiplied by this power of its strength."""
+PDF_WIDENING = ((0, 0.5, 0.75, 1), (0.8, 1.02, 1.42, 2.1))
+"""At these roughnesses the density's band is scaled by these: a rough law has unseen detail."""
 FREEDOMS = (12, 26)
 WIDENING = (1.0, 1.15)
 """Intervals are scaled by these at those degrees of freedom: draws are too calm for a rough law."""

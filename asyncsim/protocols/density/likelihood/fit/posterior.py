@@ -53,6 +53,8 @@ class Posterior:
     """A rough field, in coordinates that say how well the answers measure it."""
     freedom: float
     """The effective number of fitted parameters."""
+    roughness: float
+    """That number over a rough field's: near 1 if the law has no shorter description."""
     leads: Sequence[tuple[Parts, float]]
     """The likeliest sums' shapes and strengths of field, from which the next fit searches too."""
 
@@ -88,6 +90,7 @@ def fit(
     weights = _weights(found, seen, tuning.TEMPERATURE)
     (used,) = weights.nonzero()
     fine = weights[used] @ np.array([found[at].fine_masses(grid.edges) for at in used])
+    freedom = float(weights[used] @ [found[at].freedom for at in used])
     counts = np.rint(_DRAWS * _weights(found, seen, tuning.DRAW_TEMPERATURE, wary=True)).astype(int)
     draws = np.vstack([found[at].draws(counts[at], random) for at in np.flatnonzero(counts)])
     noise = random.standard_normal((len(draws), len(grid.atoms)))
@@ -113,7 +116,8 @@ def fit(
         detail,
         ties,
         rough,
-        found[int(weights.argmax())].freedom,
+        freedom,
+        freedom / found[-len(tuning.LOG_FIELDS)].freedom,
         leads,
     )
 
@@ -128,7 +132,8 @@ def _descriptions(
 ) -> tuple[list[Description], Field, Sequence[tuple[Parts, float]]]:
     plain = list(log_fields(seen, grid, pilot, tuning.LOG_FIELDS))
     # Unlike the rough fit, these put next to nothing where no answer asks for it.
-    pilot = max(plain[:-1], key=lambda one: one.evidence).masses.clip(0)
+    positive = (one for one, kind in zip(plain, tuning.LOG_FIELDS, strict=True) if kind[2] > 1)
+    pilot = max(positive, key=lambda one: one.evidence).masses.clip(0)
     smooth, rough = (field(seen, grid, pilot, *kind) for kind in tuning.FIELDS)
     search = Search(smooth, grid.edges)
     sums = [search.flat]

@@ -5,7 +5,7 @@ fitted by Gauss-Newton steps and integrated out by Laplace's approximation.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +76,7 @@ class Sum:
         """For each strength, the log posterior of this sum, up to a constant."""
         pivots = np.einsum("sii->si", self._roots)
         prior = np.take(tuning.KIND_ODDS, self.parts.kinds).sum()
+        prior -= tuning.VARIETY_COST * len(set(self.parts.kinds.tolist()) - {Kind.FLAT})
         fit = -np.log(pivots[:, :-1]).sum(axis=1) - (pivots[:, -1] ** 2 - 1) / 2
         return np.asarray(prior + fit + self.field.odds)
 
@@ -180,7 +181,7 @@ class Search:
         kinds, parameters = shapes.starting_points(edges)
         self._offers = Parts(kinds, parameters, *shapes.priors(kinds, parameters, edges))
         self._offered = self._columns(self._offers, 1)[:, 0] @ field.transform
-        self._effort = 0.0
+        self._effort, self._record = 0.0, -np.inf
         self.flat = self._adjusted(self._offers[:1], np.ones(len(field.data)))
         """The sum with no shape but a constant."""
 
@@ -197,7 +198,7 @@ class Search:
         """
         allowed = np.isin(self._offers.kinds, palette)
         offers, offered = self._offers[allowed], self._offered[allowed]
-        self._effort, best = effort, -np.inf
+        self._effort, best, idle = effort, -np.inf, 0
         found = self.flat
         parts = found.parts[: int(Kind.FLAT not in palette)]
         while self._effort > 0:
@@ -218,7 +219,12 @@ class Search:
             held = np.logaddexp.reduce(found.odds[: level + 1])
             if held < np.logaddexp.reduce(before.odds[: level + 1]) and found.evidence < best:
                 return
+            # Shapes of the wrong kind can go on for ever doing what the field does as well.
+            idle = 0 if found.evidence > best + tuning.PROGRESS else idle + 1
             best = max(best, found.evidence)
+            self._record = max(self._record, best)
+            if idle >= tuning.PATIENCE and found.evidence < self._record - tuning.BEHIND:
+                return
 
     def around(self, best: Sum, effort: float) -> Iterator[Sum]:
         """The neighbours of a sum, moving on to any that is likelier, while the effort lasts.
@@ -253,7 +259,7 @@ class Search:
             if out >= 0 and len(rest):
                 moves.append((promise + tuning.DROP_BONUS, rest))
             gains = np.where(kinds < Kind.STEP, gains.clip(0), gains) ** 2 / 2 - costs
-            for kind in set(Kind) - {*parts.kinds[out : out + 1], Kind.FLAT}:
+            for kind in set(Kind.ALL) - {*parts.kinds[out : out + 1], Kind.FLAT}:
                 pick = int(np.where(kinds == kind, gains, -np.inf).argmax())
                 moves.append((promise + gains[pick], rest + self._offers[pick : pick + 1]))
         moves.sort(key=lambda move: -move[0])
@@ -299,7 +305,8 @@ class Search:
         least, radius, taken, parameters = np.inf, 1.0, 1.0, parts.parameters
         for _ in range(tuning.MOST_STEPS):
             self._effort -= 0.8 + count / 12
-            masses = self._columns(replace(parts, parameters=parameters))
+            tried = Parts(parts.kinds, parameters, parts.means, parts.spreads)
+            masses = self._columns(tried)
             trial = np.concatenate((masses[:, 0], masses[owners, slots + 1]))
             seen = trial @ transform
             gram = seen[:count] @ seen[:count].T
@@ -309,7 +316,7 @@ class Search:
             misfit = residual @ residual + solved @ solved + away @ away
             if misfit < least:
                 gained, least, weights, centres = least - misfit, misfit, solved, -away
-                parts, clarity = replace(parts, parameters=parameters), np.sqrt(gram.diagonal())
+                parts, clarity = tried, np.sqrt(gram.diagonal())
                 scales = np.append(np.ones(count), weights[owners] * spreads)[:, None]
                 columns = trial * scales
                 seen *= scales

@@ -4,7 +4,6 @@ A shape has a place, the logarithm of a width, and two numbers that bend it. Som
 """
 
 from collections.abc import Callable, Iterator
-from enum import IntEnum
 from itertools import islice
 
 import numpy as np
@@ -13,9 +12,10 @@ from asyncsim._base.arrays import Floats, Ints
 from asyncsim.protocols.density.likelihood import tuning
 
 
-class Kind(IntEnum):
-    """Those before STEP have mass 1 within the range."""
+class Kind:
+    """Those before STEP have mass 1 within the range. Numpy is slow to compare with an enum."""
 
+    ALL = range(8)
     FLAT = 0
     BELL = 1
     """A normal law whose two tails can each be heavier or lighter."""
