@@ -258,6 +258,14 @@ def test_an_empty_stretch_of_a_log_scale_does_not_widen_the_mean_s_interval():
     assert 0.9 < width / (3.3 * source.values.std() / np.sqrt(10**5)) < 1.6
 
 
+def test_later_rounds_weigh_two_far_clusters_well():
+    near = column(stats.gamma(3, scale=100))
+    source = sim.Empirical(np.append(near, near + 6e6), range=(0, 1.5e7))
+    estimate = run(source, 50_000, protocol=Adaptive(loss="wasserstein", rounds=3)).result
+    assert held(estimate.cdf_interval(3e6, level=0.99), 0.5)
+    assert estimate.cdf(5.9e6) - estimate.cdf(1e5) < 1e-3
+
+
 def test_blurring_a_fitted_shape_moves_no_mass_far(root):
     """With this seed, the last fit has shapes with large weights that cancel."""
     source = sim.Empirical.from_file(

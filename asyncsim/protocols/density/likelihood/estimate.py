@@ -55,6 +55,7 @@ class PosteriorEstimate(Estimate):
         self.ties = min(float(held @ held) + posterior.hidden_ties, 1.0)
         """The chance that two samples are exactly equal; 0 if the answers do not show any."""
         self._errors = posterior.draws - posterior.masses
+        self._levels: dict[float, tuple[Estimate, Estimate, Floats]] = {}
 
     @cached_property
     def heights(self) -> Floats:
@@ -69,10 +70,10 @@ class PosteriorEstimate(Estimate):
     def cdf_interval(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `cdf(x)`."""
         points = as_floats("x", x)
-        low, high = self._band(level)
+        low, high, spans = self._bounds(level)
         below, above = low.cdf(self._shifted(points, -1)), high.cdf(self._shifted(points, 1))
         cells = self.posterior.grid.edges[1:-1].searchsorted(self.domain.to_unit(points), "right")
-        least, most = self._piled(level)[:, cells]
+        least, most = spans[:, cells]
         # A known atom stays where it is, whatever else gathers in its cell.
         below = np.where((least < below) & ~np.isin(points, self.atoms), least, below)
         outside = (points < self.domain.low) | (points >= self.domain.high)
@@ -85,14 +86,14 @@ class PosteriorEstimate(Estimate):
     def quantile_interval(self, q: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for `quantile(q)`: NaN where that is known to lie outside the range."""
         share = levels(q)
-        low, high = self._band(level)
+        low, high, spans = self._bounds(level)
         # No answers can rule out a value that is rarer than one player's.
         rarest = 0.5 / (self.posterior.heard + 1)
         first = np.where(share < rarest, self.domain.low, high.quantile(share.clip(0, 1 - rarest)))
         last = np.where(share > 1 - rarest, self.domain.high, low.quantile(share.clip(rarest, 1)))
         unknown = in_clipped_mass(share, *self.clipped_shares) & (share > 0) & (share < 1)
         middle = self._invert(share)
-        (least, most), ends = self._piled(level), self.domain.from_unit(self.posterior.grid.edges)
+        (least, most), ends = spans, self.domain.from_unit(self.posterior.grid.edges)
         at, value = share[..., None], middle[..., None]
         settled = np.isin(value, self.atoms) & (ends[:-1] <= value) & (value <= ends[1:])
         piled = (least < at) & (at <= most) & ~settled
@@ -106,23 +107,25 @@ class PosteriorEstimate(Estimate):
 
     def mean_interval(self, level: float = 0.9) -> tuple[float, float]:
         """An interval for `mean()`."""
-        grid, mean = self.posterior.grid, self.mean()
+        posterior, grid, mean = self.posterior, self.posterior.grid, self.mean()
         # As for a mean of raw samples, no allowance is made for values too rare to have been drawn.
-        rarest = min(tuning.RAREST / (self.posterior.heard + 1), 0.01)
-        values = np.append(self.domain.cell_means(grid.edges), grid.atoms)
-        values = values.clip(*self._invert(np.array([rarest, 1 - rarest]))) - mean
-        questions = self.posterior.waves[0].questions
+        rarest = min(tuning.RAREST / (posterior.heard + 1), 0.01)
+        ends = self._invert(np.array([rarest, 1 - rarest]))
+        values = np.append(self.domain.cell_means(grid.edges), grid.atoms).clip(*ends) - mean
         # The draws can be too sure of a lone far mass, but no answers say more than the samples.
-        looks = questions.layout.looks if isinstance(questions, Sieves) else 1
-        samples = self.posterior.heard * looks + 1
-        scale = np.abs(values).max() + 1e-300
-        raw = scale * np.sqrt(self.posterior.masses.clip(0) @ (values / scale) ** 2 / samples)
-        reach = max(
-            self._reach(self._errors @ values, level), self._widening * _deviations(level) * raw
+        questions, scale = posterior.waves[0].questions, np.abs(values).max() + 1e-300
+        samples = posterior.heard * (questions.layout.looks if isinstance(questions, Sieves) else 1)
+        raw = scale * np.sqrt(posterior.masses.clip(0) @ (values / scale) ** 2 / (samples + 1))
+        least_reach = self._widening * _deviations(level) * raw
+        reach = max(float(self._reach(self._errors @ values, level)), least_reach)
+        # One answer may stand for a value far out or for one near by, so the mean may be either.
+        tame = self.masses @ self._at_atoms(self.domain.cell_means(self.edges), slice(None)).clip(
+            *ends
         )
+        wanted = [min(mean, tame) - reach, max(mean, tame) + reach]
         # Doubt over a far tail cannot take away more mass than is there.
-        most, least = (bound.mean() for bound in self._band(level))
-        low, high = np.clip([mean - reach, mean + reach], min(least, mean), max(most, mean))
+        most, least = (bound.mean() for bound in self._bounds(level)[:2])
+        low, high = np.clip(wanted, min(least, mean), max(most, mean))
         return float(self._shifted(low, -1)), float(self._shifted(high, 1))
 
     def pdf_band(self, x: ArrayLike, level: float = 0.9) -> tuple[Any, Any]:
@@ -139,6 +142,12 @@ class PosteriorEstimate(Estimate):
         margin = np.interp(self.domain.to_unit(points), middles, reach) * slope
         density = self.pdf(points)
         return like_input(np.maximum(density - margin, 0)), like_input(density + margin)
+
+    def _bounds(self, level: float) -> tuple[Estimate, Estimate, Floats]:
+        """`_band` and `_piled`, which are kept for the last level since they take milliseconds."""
+        if (deviations := _deviations(level)) not in self._levels:
+            self._levels = {deviations: (*self._band(level), self._piled(level))}
+        return self._levels[deviations]
 
     def _band(self, level: float) -> tuple[Estimate, Estimate]:
         """The laws whose distribution functions bound the estimate's from below and from above."""
@@ -206,9 +215,11 @@ class PosteriorEstimate(Estimate):
     def _near_misses(self) -> tuple[Floats, Floats]:
         """The places of atoms that may be only near the true ones, and how near."""
         grid, masses = self.posterior.grid, self.posterior.masses
-        atoms = Fingerprints(self.posterior.waves, grid, masses).doubtful(masses[len(grid) :])
-        places = self.domain.to_unit(atoms[(atoms != np.rint(atoms)) & (not grid.step)])
-        return places, grid.widths[grid.edges[1:-1].searchsorted(places, "right")]
+        doubtful = Fingerprints(self.posterior.waves, grid, masses).doubtful(masses[len(grid) :])
+        doubtful &= (grid.atoms != np.rint(grid.atoms)) & (not grid.step)
+        needed = tuning.FEWEST_PARTING / (masses[len(grid) :][doubtful] ** 2 + 1e-12)
+        reach = np.interp(needed, parting(self.posterior), GAPS)
+        return self.domain.to_unit(grid.atoms[doubtful]), np.minimum(reach, 1 / len(grid))
 
     def _shifted(self, values: Floats, side: int) -> Floats:
         """Values moved far enough to take in an atom whose place is not known exactly."""

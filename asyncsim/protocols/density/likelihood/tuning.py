@@ -16,6 +16,8 @@ PILOT_BLUR = 1.5
 LEAST_COUNT = 1.0
 SMOOTH_SHARE = 0.8
 """The answers are weighed by a mixture of a smooth fit, in this share, and the rough one."""
+SMOOTH_ROOM = 2.0
+"""That share falls if the smooth fit's chi-square is worse by more than this for each cell."""
 CELLS = 176
 EARLY_CELLS = 0.8
 """A fit that only serves to choose the next round's questions has this share of the cells."""
@@ -50,13 +52,11 @@ COMB_STEPS = 8
 """The most Gauss-Newton steps for one comb."""
 ROUGH_HANDICAP = 15.0
 """The log-likelihood that the rough fit is taken to have gained by following the noise."""
-HEAVY_TOOTH = (0.04, 0.12)
-MOST_LEFT = (0.85, 0.35)
-LEAST_COMB_ODDS = (1.0, 25.0)
-"""With a heaviest tooth of those masses: the share of the misfit that a comb may leave, and the
-log odds that it needs. A false comb would keep the fit from zooming in on heavy atoms."""
-LEAST_TIES = 0.17
-"""A comb must account for this share of the ties."""
+COMB_LIMITS = (((0.04, 0.12), (0.85, 0.35)), ((0.04, 0.12), (1, 25)), ((0.1, 0.2), (0.2, 0.8)))
+"""By the mass of its heaviest tooth: the share of the misfit that a comb may leave, the log odds
+that it needs, and its least share. A false comb would keep the fit from zooming in on atoms."""
+TIES_SLACK = 6.0
+"""The ties that a comb implies must be within this factor of those that are seen."""
 SURE_COMB_ODDS = 10.0
 """Below these log odds, intervals take in the whole gap between teeth."""
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from asyncsim._base.arrays import Floats, Ints
+from asyncsim._base.arrays import Floats, Ints, Mask
 from asyncsim.domain import Interval
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.comb import Comb
@@ -84,6 +84,11 @@ class Fingerprints:
                 return float(_TIES[fit.argmax()])
         return 0.0
 
+    def most_ties(self) -> float:
+        """The greatest such chance that the hashes allow."""
+        fit = self._fits[:, self._hashed].sum(axis=1)
+        return float(_TIES[fit > fit.max() - _CLOSE].max())
+
     def possible_ties(self) -> float:
         """The root mean square of that chance, if data often have ties that few answers miss."""
         low, high = np.multiply(tuning.USUAL_TIES, self._masses.clip(0).sum() ** 2)
@@ -136,12 +141,12 @@ class Fingerprints:
                 known.add(point)
         return np.array(found)
 
-    def doubtful(self, masses: Floats) -> Floats:
-        """The grid's atoms, of these masses, for which the hashes may not refute a near miss."""
+    def doubtful(self, masses: Floats) -> Mask:
+        """For atoms of these masses, whether the hashes may be too few to refute a near miss."""
         signal = np.outer(masses**2, self._clarity * self._hashed)
         # A wrong value may share a hash with the true one, however many players answer it.
         power = (signal / (1 + signal / (self._colours - 1))).sum(axis=1)
-        return np.asarray(self._grid.atoms[power < _CONVINCING**2])
+        return np.asarray(power < _CONVINCING**2)
 
     def step(self, comb: Comb | None, last: float) -> float:
         """The largest round step of which the answers show all values to be multiples, or 0.
@@ -181,7 +186,12 @@ class Fingerprints:
             fit, odds = self._tried(on_grid(domain, points), shares, parts, gap)
             fits[step], sure[step] = fit, odds + prior > tuning.STEP_ODDS
             laws[step] = points, shares
-        if not (largest := max((step for step in sure if sure[step]), default=0.0)):
+        # Heaps on multiples of 10 also vouch for a step of 2, but one odd atom refutes that.
+        inner = grid.atoms[(grid.atoms > domain.low) & (grid.atoms < domain.high)]
+        holding = [s for s in fits if np.allclose(inner / s, np.rint(inner / s), 0, 1e-6)]
+        if any(sure[step] for step in holding):
+            fits = {step: fits[step] for step in holding}
+        if not (largest := max((step for step in fits if sure[step]), default=0.0)):
             return 0.0
         fits = {step: fit for step, fit in fits.items() if step <= largest}
         # Too large a step gives tight, wrong answers, and too small a one does little harm. So of
@@ -192,7 +202,7 @@ class Fingerprints:
         points, shares = laws[finest]
         light = np.argsort(shares)[:-2]
         held = {step: shares[light] @ np.isin(points[light], laws[step][0]) for step in fitting}
-        return max(step for step in fitting if held[step] >= 0.8 * held[finest])
+        return max(step for step in fitting if held[step] >= 0.9 * held[finest])
 
     def _tried(
         self, points: Floats, shares: Floats, parts: Ints, gap: float
@@ -201,7 +211,8 @@ class Fingerprints:
 
         Each other part may have any mass.
         """
-        if shares[parts == 3] @ shares[parts == 3] * self._clarity.sum() < _CONVINCING:
+        power = shares[parts == 3] @ shares[parts == 3] * self._clarity.sum()
+        if power < _CONVINCING or not 1 / 30 < shares @ shares / self._likeliest < 30:
             return -math.inf, -math.inf
         weights = 1 / (1 + 0.3 * self._likeliest * self._swell)
 

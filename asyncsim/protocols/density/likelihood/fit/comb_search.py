@@ -12,6 +12,7 @@ import numpy as np
 
 from asyncsim._base.arrays import Floats, Ints
 from asyncsim.protocols.density.likelihood import tuning
+from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
 from asyncsim.protocols.density.likelihood.fit.comb import Comb
 from asyncsim.protocols.density.likelihood.fit.evidence import LUMPINESS, Answers, Rows
 from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid
@@ -19,7 +20,7 @@ from asyncsim.protocols.density.likelihood.questions import Stripes
 
 _FEWEST_TEETH, _MOST_TEETH = 3, 400
 """In the window that holds the bulk of the data."""
-_MOST_MARKS = 30_000
+_MOST_MARKS = 20_000
 _KNOTS = 24
 _BINS, _PADDING, _HARMONICS, _PHASES, _PROBES = 4096, 8, 8, 32, 6
 _PEAKS = 6
@@ -29,17 +30,20 @@ _FREE_ODDS = -3.0
 """The log prior odds of any other step, per unit of its logarithm and of the origin in steps."""
 _LONE_ATOMS, _PLACE_COST = 4, 3.0
 """Some comb may fit so many atoms by chance. It costs those log odds to say where one is."""
+_DECISIVE = 100.0
+"""A comb with these log odds over the rough fit ends the search."""
 _FEWER_TEETH = 5.0
 _USUAL = np.array([0, 0, np.log(0.1), 1])
 _SPREADS = np.array([0.5, 0.1, 1.2, 0.25])
 """The prior of changes in the origin and the step, of the log blur, and of the share."""
 
 
-def find_comb(wave: Answers, rows: Rows, grid: Grid, masses: Floats, ties: float) -> Comb | None:
+def find_comb(
+    wave: Answers, rows: Rows, grid: Grid, masses: Floats, prints: Fingerprints
+) -> Comb | None:
     """The likeliest comb, if it is likelier than the rough fit `masses`, which has none.
 
-    `wave` is the first in `rows`. Paintings have too few marks to help. `ties` is the chance of
-    a tie that the finest questions show.
+    `wave` is the first in `rows`. Paintings have too few marks to help.
     """
     below = np.append(0, masses[: len(grid)].cumsum())
     ranks = np.interp(np.array([0.002, 0.1, 0.9, 0.998]) * below[-1], below, grid.edges)
@@ -50,15 +54,15 @@ def find_comb(wave: Answers, rows: Rows, grid: Grid, masses: Floats, ties: float
     marks = _Marks(wave, rows, grid, masses, window)
     if len(marks.values) < 4 * _KNOTS:
         return None
-    rounds, peaks = list(marks.round_combs()), list(marks.peaks())
-
-    def promise(comb: Comb) -> float:
-        return marks.fit(comb) + comb.odds
-
-    fits = [marks.adjusted(max(rounds, key=promise), free=False)]
-    for comb in [*peaks[:1], *sorted(peaks[1:], key=promise)[-2:]]:
-        fits.append(marks.adjusted(comb, free=True))
-    fit, best = max(fits, key=lambda pair: pair[0])
+    peaks, rough = list(marks.peaks()), marks.fit(None)
+    promises = {comb: marks.fit(comb) + comb.odds for comb in (*peaks, *marks.round_combs())}
+    ranked = sorted(promises, key=lambda comb: -promises[comb])
+    fit, best = -np.inf, peaks[0]
+    rounded = next(comb for comb in ranked if comb not in peaks)
+    for comb in dict.fromkeys([peaks[0], rounded, *ranked[:3]]):
+        if fit < rough + _DECISIVE or (comb is rounded and abs(comb.step / best.step - 1) < 0.02):
+            found = marks.adjusted(comb, free=comb in peaks)
+            fit, best = found if found[0] > fit else (fit, best)
     # The rough fit may have peaks at the teeth already, and then a comb of half the step fits too.
     for comb in marks.coarser(best):
         if (other := marks.adjusted(comb, free=best.errors[0] > 0))[0] > fit - _FEWER_TEETH:
@@ -71,10 +75,10 @@ def find_comb(wave: Answers, rows: Rows, grid: Grid, masses: Floats, ties: float
     rival = max(
         marks.fit(replace(best, share=0)),
         marks.fit(best, _LONE_ATOMS) - _LONE_ATOMS * _PLACE_COST,
-        marks.fit(None) - tuning.ROUGH_HANDICAP,
+        rough - tuning.ROUGH_HANDICAP,
     )
     best = replace(best, odds=fit - rival)
-    return best if marks.holds(best, ties) else None
+    return best if marks.holds(best, prints) else None
 
 
 class _Marks:
@@ -149,17 +153,19 @@ class _Marks:
         """The log-likelihood with this comb, allowing for atoms that it does not explain."""
         return -float((self._logs + self._precisions @ self._squares(comb, sharp)).min()) / 2
 
-    def holds(self, comb: Comb, ties: float) -> bool:
+    def holds(self, comb: Comb, prints: Fingerprints) -> bool:
         """Whether the comb is likely, and explains enough of the misfit and of the ties."""
         before, after = (float((self._squares(one) - self._noise).sum()) for one in (None, comb))
         teeth = np.diff(self._below_teeth(comb)[1])
-        most, least = (
-            np.interp(teeth.max(), tuning.HEAVY_TOOTH, limits)
-            for limits in (tuning.MOST_LEFT, tuning.LEAST_COMB_ODDS)
+        left, odds, share = (np.interp(teeth.max(), *limit) for limit in tuning.COMB_LIMITS)
+        ties, slack = teeth @ teeth, tuning.TIES_SLACK
+        return bool(
+            comb.odds > odds
+            and comb.share >= share
+            and after < left * before + np.sqrt(2 * self._noise @ self._noise)
+            # Narrow clusters fit a comb too, but have no ties.
+            and prints.ties() / slack < ties < prints.most_ties() * slack / comb.share**2
         )
-        noise = np.sqrt(2 * self._noise @ self._noise)
-        explains = after < most * before + noise and teeth @ teeth > tuning.LEAST_TIES * ties
-        return bool(comb.odds > least and explains)
 
     def round_combs(self) -> Iterator[Comb]:
         """Combs on the multiples of round steps."""
@@ -231,8 +237,10 @@ class _Marks:
             covariance = np.linalg.inv(gram[1:, 1:] + np.eye(4))
             move = spreads * (covariance @ (gram[1:, 0] - away(comb)))
             move[2] = np.clip(move[2], -0.7, 0.7)
-            tried = [_moved(comb, move * part) for part in (0.4, 1, 2)]
-            worths = list(map(worth, tried))
+            tried = [_moved(comb, move)]
+            worths = [worth(tried[0])]
+            tried.append(_moved(comb, move * (2 if worths[0] > best else 0.4)))
+            worths.append(worth(tried[1]))
             if max(worths) < best + 0.1:
                 break
             best, comb = max(worths), tried[int(np.argmax(worths))]

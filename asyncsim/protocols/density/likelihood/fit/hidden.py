@@ -76,6 +76,7 @@ def hidden_atoms(posterior: Posterior) -> Floats:
         masses, ties = grid.blurred(masses, tuning.FIELD_BLUR * len(grid)), posterior.hidden_ties
         if not (ties or grid.step):
             ties = Fingerprints(posterior.waves, grid, posterior.masses).possible_ties()
+        ties = min(ties, masses.sum() ** 2)
         # A law whose values lie a gap apart has ties with chance gap · ∫f².
         gaps = np.full(len(grid), ties / (masses @ (masses / grid.widths)))
     sizes = gaps * masses / grid.widths

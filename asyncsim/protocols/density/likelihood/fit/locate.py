@@ -17,8 +17,8 @@ from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence
 from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid, on_grid
 
 _MOST_ATOMS = 16
-_SOME_TIES = 0.5
-"""From these log odds of ties, a comb is looked for."""
+_SOME_TIES, _COARSE_TIES = (0.5, 2.0), 0.012
+"""A comb is sought from these log odds of ties, without a step and with, or from this chance."""
 _FADED = 0.004
 """An atom whose mass has fallen this low was a mistake, or no longer matters."""
 
@@ -55,18 +55,22 @@ def locate(
             masses = positive_masses(rows.weigh(masses))
         plain = replace(grid, step=0.0, comb=None)
         prints, comb = Fingerprints(waves, plain, masses), grid.comb
-        if not combed and prints.odds_of_ties > _SOME_TIES and _spans_many_cells(grid, masses):
+        step = prints.step(comb, grid.step)
+        left = Fingerprints(waves, grid, masses) if grid.step or grid.comb else prints
+        # A fine step that explains the ties leaves nothing for a comb.
+        unexplained = step == grid.step and left.odds_of_ties > _SOME_TIES[bool(step)]
+        ripe = not combed and (grid.step or _spans_many_cells(grid, masses))
+        if ripe and (unexplained or prints.ties() > _COARSE_TIES):
             rows = Rows(waves, plain) if grid.step else rows
-            combed, comb = True, find_comb(waves[0], rows, plain, masses, prints.ties())
+            combed, comb = True, find_comb(waves[0], rows, plain, masses, prints)
             # Paintings that followed a doubtful comb could neither prove nor refute it.
             comb = comb if comb and (final or comb.odds > tuning.SURE_COMB_ODDS) else None
-        step = prints.step(comb, grid.step)
+            step = prints.step(comb, step) if comb else step
         comb = None if comb and step > 0.99 * comb.step else comb
         if (step, comb) != (grid.step, grid.comb) and (steps := [*steps, step]).count(step) < 3:
             grid, masses = _unfaded(replace(grid, step=step, comb=comb), masses)
             continue
-        prints = Fingerprints(waves, grid, masses) if grid.step or grid.comb else prints
-        atoms = prints.atoms()[: max(_MOST_ATOMS - len(grid.atoms), 0)]
+        atoms = left.atoms()[: max(_MOST_ATOMS - len(grid.atoms), 0)]
         grid, masses = with_atoms(*_unfaded(grid, masses), atoms)
         if len(atoms):
             continue

@@ -60,7 +60,7 @@ def survey(
     values = trial.atoms[len(grid.atoms) :][piles]
     if len(values):  # Data may lie nearer to an end than any stripes can tell.
         hashes = Fingerprints(waves, grid, masses).odds_of_atoms(values, rough[known:][piles])[0]
-        values = values[hashes.diagonal() > -tuning.EXACT_ODDS]
+        values = values[hashes.diagonal() > -tuning.EXACT_ODDS / 2]
     if grid.step and not grid.comb:
         heavy = np.flatnonzero(rough[: len(grid)] > tuning.OWN_ATOM)
         first = np.ceil(domain.from_unit(grid.edges[heavy]) / grid.step - 1e-9)
@@ -78,7 +78,11 @@ def survey(
     # The rough fit follows the noise, so it would give a count that is low by chance too much say.
     seen = without_atoms(weigh(masses), masses, len(grid))[0]
     smooth = next(log_fields(seen, grid, masses[: len(grid)], tuning.LOG_FIELDS[1:])).masses
-    masses[: len(grid)] += tuning.SMOOTH_SHARE * (smooth - masses[: len(grid)])
+    # No smooth fit comes near far clusters or lone spikes, and the weights would then be far out.
+    misfits = ((np.array([smooth, masses[: len(grid)]]) @ seen.transform - seen.data) ** 2).sum(1)
+    room = tuning.SMOOTH_ROOM * len(grid)
+    share = min(tuning.SMOOTH_SHARE, room / max(misfits[0] - misfits[1], room))
+    masses[: len(grid)] += share * (smooth - masses[: len(grid)])
     return grid, masses, weigh(masses)
 
 
