@@ -106,6 +106,9 @@ def _last_words(address: str) -> str:
     text = re.sub(
         r"(Current thread.*\n.*\n)|(  File .*\d in |Thread 0x|Extension mod).*\n", r"\1", text
     )
+    # Each survivor of a crash logs a long stack of Dask's own, which would crowd out the cause.
+    own = r'  File ".*[/\\](distributed|asyncio|tornado)[/\\].*\n(    .*\n)*'
+    text = re.sub(rf"(?m)^({own}|(Traceback \(|The above exception|During handling).*)", "", text)
     lines = [line[:300] for line in text.splitlines() if line][-20:]
     return "\n  ".join(["; their last output:", *lines]) if lines else "; they printed nothing"
 

@@ -3,13 +3,15 @@
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context, ticker
+from matplotlib import font_manager, get_cachedir, rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from asyncsim._base.files import PathLike, atomic_write
 from asyncsim._base.text import printable
@@ -24,6 +26,8 @@ FORMATS = ("png", "svg", "pdf")
 class _Figure(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         """With one warning for the characters that no font has, where matplotlib gives many."""
+        for text in self.findobj(Text):
+            _lend_fonts(text)
         # Publishers refuse matplotlib's default, Type 3 fonts.
         true_type = rc_context({"pdf.fonttype": 42, "ps.fonttype": 42})
         with true_type, warnings.catch_warnings(record=True, action="always") as caught:
@@ -36,11 +40,27 @@ class _Figure(Figure):
                 warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         if missing:
             warnings.warn(
-                f"the figure's font has no {''.join(dict.fromkeys(missing))[:20]}, so boxes are "
-                "drawn instead: add a font that has them to font.family in your matplotlibrc",
+                f"no font has {''.join(dict.fromkeys(missing))[:20]}, so boxes are drawn instead: "
+                f"install one that does, and delete the font list in {get_cachedir()}",
                 AsyncsimWarning,
                 stacklevel=2,
             )
+
+
+def _lend_fonts(text: Text) -> None:
+    """Let installed fonts draw the characters that the text's own lacks, which matplotlib does
+    only for fonts that are named."""
+    if text.get_text().isascii():
+        return
+    own = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
+    lacking = {ord(each) for each in text.get_text() if each != "\n"} - own.get_charmap().keys()
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
+        # The font of last resort has a box for every character.
+        if lacking and (font.style, font.weight) == ("normal", 400) and "Resort" not in font.name:
+            with suppress(OSError, RuntimeError):
+                if found := lacking & font_manager.get_font(font.fname).get_charmap().keys():
+                    text.set_fontfamily([*text.get_fontfamily(), font.name])
+                    lacking -= found
 
 
 def new_figure(

@@ -206,4 +206,4 @@ def _mark(axes: Any, value: float, true: float | None, limit: str) -> None:
         axes.axvline(true, color="#555555", linestyle="--", label=f"true: {true:.6g}")
     text = f"{value:.6g}" if math.isfinite(value) else f"outside the {limit}"
     axes.axvline(value, color=ESTIMATE, linewidth=1.3, label=f"estimate: {text}")
-    axes.legend(frameon=False)
+    axes.legend(edgecolor="none", framealpha=0.9)

@@ -8,6 +8,7 @@ import re
 import sys
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import TYPE_CHECKING, Any
@@ -179,13 +180,14 @@ def _json_rows(content: Any) -> "pl.DataFrame":
     except pl.exceptions.PolarsError as error:
         raise InputError(_json_fault(text, whole) or f"its JSON is no table ({error})") from None
     arrays = [name for name, kind in rows.schema.items() if kind == pl.List]
-    if len(rows) != 1 or not arrays:
+    lengths = {len(rows[name][0]) for name in arrays} if len(rows) == 1 else set()
+    if not lengths or (max(lengths) < 2 and len(arrays) < rows.width):
         return rows
-    if len({len(rows[name][0]) for name in arrays}) > 1:
+    if len(lengths) > 1:
         raise InputError(f"its arrays {brief(arrays)} differ in length, so they are no table")
     rows = pl.DataFrame({name: rows[name][0] for name in arrays})
     if rows.dtypes != [pl.List]:
-        return rows
+        return rows.unnest(arrays) if rows.dtypes == [pl.Struct] else rows
     cells = rows.to_series().list
     if (width := int(cells.len().fill_null(0).to_numpy().max())) > _WIDEST_ROW:
         raise InputError(f"its inner arrays are read as rows, and one has {width:,} cells")
@@ -194,17 +196,17 @@ def _json_rows(content: Any) -> "pl.DataFrame":
 
 def _json_fault(text: str, whole: bool) -> str | None:
     """Where the text stops being JSON, which polars does not tell."""
-    for number, part in enumerate([text] if whole else text.split("\n"), 1):
+    for number, line in enumerate([] if whole else text.split("\n"), 1):
         try:
-            if not isinstance(json.loads(part.rstrip() or "{}"), dict) and not whole:
-                return f"line {number}, {part[:60]!r}, is not one JSON object"
+            json.loads(line.strip() or "{}", parse_constant=int).keys()
+        except (ValueError, AttributeError, RecursionError):
+            return f"line {number}, {line[:60]!r}, is not one JSON object"
+    with suppress(RecursionError):
+        try:
+            json.loads(text if whole else "0", parse_int=str)
         except json.JSONDecodeError as error:
-            if not whole:
-                return f"line {number}, {part[:60]!r}, is not one JSON object"
             rest = text[error.pos : error.pos + 20]
             return f"line {error.lineno} stops being JSON at {repr(rest) if rest else 'its end'}"
-        except RecursionError:
-            break
     return None
 
 

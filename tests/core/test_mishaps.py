@@ -1,5 +1,6 @@
 """Users' own modules on workers, dying workers, interrupted saves and unwieldy input."""
 
+import io
 import os
 import signal
 import subprocess
@@ -8,8 +9,10 @@ import sys
 import numpy as np
 import pytest
 from example_protocols import ask_everyone, scenario, scripted
+from matplotlib.font_manager import fontManager
 
 import asyncsim as sim
+from asyncsim.engines import cluster
 from asyncsim.engines.pickling import ship
 from asyncsim.plots import plot_run
 
@@ -105,6 +108,13 @@ def test_a_cluster_with_no_worker_left_is_an_error():
             sim.compare(["histogram"], "claw", 100, 3, repeats=2, engine=engine)
 
 
+def test_dasks_own_stacks_do_not_crowd_out_the_last_words(monkeypatch):
+    frame = '  File "/lib/distributed/core.py", line 14, in connect\n    await it\n'
+    log = f"last words\nTraceback (most recent call last):\n{frame * 30}OSError: closed\n"
+    monkeypatch.setitem(cluster._OUTPUTS, "here", io.BytesIO(log.encode()))
+    assert cluster._last_words("here").endswith(":\n  last words\n  OSError: closed")
+
+
 def test_a_save_that_is_stopped_leaves_nothing_and_names_its_file(tmp_path):
     start = "import resource, signal\nfrom asyncsim._base.files import atomic_write\n"
     save = "with atomic_write('out.csv') as file: file.write(bytes(10**5)); "
@@ -149,10 +159,13 @@ def test_a_large_wrong_value_gets_one_line(bits):
             attempt()
 
 
-def test_characters_that_the_font_lacks_get_one_note(tmp_path):
-    source = sim.Empirical(np.arange(5000) / 50, range=(0, 100), name="遅延時間")
+def test_characters_come_from_any_font_or_get_one_note(tmp_path, monkeypatch):
+    # Of matplotlib's own fonts STIX has の, and none has the others.
+    own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    source = sim.Empirical(np.arange(5000) / 50, range=(0, 100), name="遅延の時間")
     run = scenario(sim.protocol("histogram"), 5000, source=source).run()
-    with pytest.warns(sim.AsyncsimWarning, match="font has no 遅延時間") as caught:
+    with pytest.warns(sim.AsyncsimWarning, match="no font has 遅延時間,") as caught:
         plot_run(run, tmp_path / "a.png")
     assert len(caught) == 1
 

@@ -109,6 +109,10 @@ def test_json_that_is_no_table_says_why(text, cause):
         sim.Empirical.from_file(written(text))
 
 
+def test_wrapped_rows_keep_their_names():
+    assert sim.Empirical.from_file(written(JSON["wrapped"]), "ms").fingerprint() == CLEAN
+
+
 def test_standard_input_takes_every_format(monkeypatch):
     frame = pd.DataFrame(ROWS[1:], columns=ROWS[0])
     np.save(array := io.BytesIO(), frame["ms"])
