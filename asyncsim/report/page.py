@@ -31,6 +31,7 @@ _SAMPLE_FIGURES = {
 _LONGEST_TEXT = 2000
 _MOST_ROWS = 40
 _LARGEST_SVG = 150_000
+_PHONE_GRID_INCHES = 4.8
 _PHONE_INCHES = (3.8, 2.7)
 
 
@@ -139,6 +140,10 @@ def _stacked(figure: "Figure") -> "Figure":
         for at, axes in enumerate(figure.axes):
             axes.set_subplotspec(grid[at])
         figure.set_size_inches(_PHONE_INCHES[0], _PHONE_INCHES[1] * (count or 1))
+    else:
+        figure.set_size_inches(
+            figure.get_size_inches() * _PHONE_GRID_INCHES / figure.get_figwidth()
+        )
     return figure
 
 

@@ -35,6 +35,11 @@ def test_a_peak_of_a_few_bins_is_drawn_without_ringing():
     assert scenario(peak, 10**6, 4, bins=16, smooth=True).run("batch").losses["l2"] < 0.05
 
 
+def test_smoothing_leaves_empty_bins_empty():
+    run = scenario(sim.Empirical([3], (0, 10)), 4000, 12, bins=4096, smooth=True).run("batch")
+    assert run.losses["wasserstein"] < 0.02
+
+
 def test_log_buckets_resolve_a_sliver_of_a_linear_range():
     run = scenario(LATENCY, 10**5, 8, log=True).run("batch")
     levels = [0.1, 0.5, 0.99]

@@ -53,7 +53,10 @@ def smoothed(
     own, samples = 1 if clean else 0.1, max(samples, 1)
     even = (1 - own) * samples / len(shares) + 3 / 8 * own**2
     roots = _denoised(2 / own * np.sqrt(np.maximum(own * samples * shares + even, 0)))
-    masses = valid(_balanced((((roots**2 + 1) * own**2 / 4) - even) / (own * samples)))
+    squares = np.maximum(roots * own / 2, 1e-9) ** 2
+    # The square of a mean root falls short by this, in the unbiased inverse of Mäkitalo and Foi.
+    short = np.polyval([5 / 12, -11 / 12, 1 / 4, 1 / 4], np.sqrt(even / squares).clip(0, 1))
+    masses = valid(_balanced((squares + short * own**2 - even) / (own * samples)))
     draw = _curve
     # Each drawing is made from bins merged in pairs, and must predict how the pairs divide.
     pairs = masses[: len(masses) // 2 * 2].reshape(-1, 2)

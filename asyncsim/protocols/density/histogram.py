@@ -87,7 +87,7 @@ class Histogram(SendsSymbols, UndoesFlips):
         rule = defaults.SMOOTHNESS[family], defaults.ROUGHNESS[family]
         bins = defaults.balanced(sizes, variance, *rule)
         if self.smooth and not setting.flip:  # Bins within one message cost the filter nothing.
-            bins = max(bins, min(width + 1, FINE_CELLS))
+            bins = max(bins, min(width + 1, FINE_CELLS, setting.players // 8))
         return replace(self, bins=bins)
 
     def carrier(self, setting: Setting) -> DirectCounts:
