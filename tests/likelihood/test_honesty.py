@@ -9,6 +9,8 @@ from scipy import stats
 import asyncsim as sim
 from asyncsim import losses
 from asyncsim.protocols import Adaptive, Likelihood
+from asyncsim.protocols.density.likelihood.fit.comb_search import is_probe
+from asyncsim.protocols.density.likelihood.fit.evidence import pooled
 
 pytestmark = pytest.mark.filterwarnings(
     "error::RuntimeWarning", "ignore::asyncsim.errors.AsyncsimWarning"
@@ -113,6 +115,13 @@ def test_a_comb_of_any_step_and_origin_is_found_and_claims_no_digits(protocol, m
     assert estimate.pdf([40, 44, 60]) == pytest.approx(
         stats.gamma.pdf([40, 44, 60], 6, 0, 10), 0.25
     )
+
+
+def test_a_later_round_finds_a_comb_that_the_opening_only_hints_at():
+    source = sim.Empirical(np.rint(column(stats.gamma(6, scale=10)) / np.e) * np.e, range=(0, 250))
+    posterior = run(source, 10**5, 1, protocol=Adaptive(loss="wasserstein")).result.posterior
+    assert any(is_probe(wave.questions) for wave in pooled(posterior.waves)[1:])
+    assert posterior.grid.comb.step == pytest.approx(np.e, rel=0.003)
 
 
 @pytest.mark.parametrize("step", [1 / 60, 6, 15.625])

@@ -76,11 +76,16 @@ def design(
         for number, question in enumerate(paint):
             question[:] = blind[number] if number < len(blind) else doubt.best_question(random)
             doubt.allow_for(question)
+    return with_rota(edges, paint, setting.bits, random)
+
+
+def with_rota(edges: Floats, paint: Ints, bits: int, random: np.random.Generator) -> Paintings:
+    """A round of these paintings, and a few hashes."""
     # Enough different hashes that no two values are likely to share them all.
-    hashes = len(paint) + np.arange(_HASH_TURNS) % -(-_HASH_TURNS // setting.bits)
+    hashes = len(paint) + np.arange(_HASH_TURNS) % -(-_HASH_TURNS // bits)
     rota = np.resize(random.permutation(len(paint)), _TURNS - _HASH_TURNS)
     rota = np.insert(rota, np.arange(1, _HASH_TURNS + 1) * len(rota) // _HASH_TURNS, hashes)
-    return Paintings(rota, np.full(rota.max() + 1, colours), edges, paint)
+    return Paintings(rota, np.full(rota.max() + 1, 1 << bits), edges, paint)
 
 
 def _stripes(cells: int, colours: int, count: int, random: np.random.Generator) -> Ints:

@@ -225,9 +225,7 @@ class PosteriorEstimate(Estimate):
         """Values moved far enough to take in an atom whose place is not known exactly."""
         comb, slack = self.posterior.grid.comb, np.full(np.shape(values), self._resolution)
         if comb:
-            steps = np.minimum(
-                tuning.TOOTH_SLACK * (comb.blur + 0.03) + 2.5 * comb.doubt(values), 0.5
-            )
+            steps = np.minimum(comb.blur / 2 + tuning.TOOTH_SLACK + 2.5 * comb.doubt(values), 0.5)
             slack += steps * comb.step * self._slope(values)
         unit, (places, reach) = self.domain.to_unit(values), self._near_misses
         near = np.abs(np.subtract.outer(unit, places)) < reach

@@ -32,6 +32,7 @@ from asyncsim.protocols.density.likelihood.first_round import (
 from asyncsim.protocols.density.likelihood.fit.evidence import Answers
 from asyncsim.protocols.density.likelihood.fit.hidden import errs_by_ties
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior, fit
+from asyncsim.protocols.density.likelihood.probe import probe
 from asyncsim.protocols.density.likelihood.questions import Paintings, Questions
 from asyncsim.protocols.density.likelihood.sieves import layout, sieves
 from asyncsim.protocols.density.likelihood.threads import one_thread
@@ -244,7 +245,7 @@ class Adaptive(_Fitted):
         # Designed questions cannot see within a cell; stripes can.
         if self.loss == "l2" and errs_within_cells(posterior):
             return None
-        if self.loss == "wasserstein" and errs_by_ties(posterior):
-            return None
         setting = replace(setting, bits=_width(setting, posterior.waves[0].channel.randomiser))
+        if self.loss == "wasserstein" and errs_by_ties(posterior):
+            return probe(posterior, setting.bits, players)
         return design(posterior, setting, players, self._loss, self.quantiles)

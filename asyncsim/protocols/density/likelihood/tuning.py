@@ -35,7 +35,7 @@ EXACT_ODDS = 4.0
 """The log odds that hashes must give for a value's digits."""
 ATOM_ODDS = 6.0
 """The log odds that all the finest questions must give for the roundest value in a cell."""
-STEP_ODDS = 4.5
+STEP_ODDS = 6.0
 WHOLE_SHARE = 0.88
 """A step is taken only if the share of values on its multiples may be this large."""
 OWN_ATOM = 0.03
@@ -158,13 +158,20 @@ NEARBY = 13
 HIDDEN_REACH = (0.35, 0.8)
 """In these shares of its mass, an atom that is smoothed over adds deviations down and up. Up is
 more, because the cdf is often asked for at the atom itself, which it includes."""
-TOOTH_SLACK = 0.6
-"""The share of a tooth's width that an interval adds on each side."""
+TOOTH_SLACK = 0.08
+"""Intervals add this share of a step to a tooth, whose width follows the heaviest values alone."""
 
 # Later rounds
 BLIND_SHARE = 0.08
 HARMFUL_ATOM = 2.0
 """The opening is repeated while a hidden atom may be this many times the cdf's mean error."""
+PROBE_POWERS = (30, 4000)
+"""A round looks for a comb if the ties give its answers more chi-square than the first number, and
+gave the opening's less than the second."""
+PROBE_ODDS = 2.0
+"""It also needs these log odds that there are ties."""
+PROBE_CELLS = 3
+"""Its paintings have this many cells in each gap between values."""
 EVEN_MASS = 0.003
 DISTRUST = {"l2": 0.5, "wasserstein": 0.3, "quantiles": 1.5}
 """A rough field is added to the draws, with this many times the fit's degrees of freedom."""

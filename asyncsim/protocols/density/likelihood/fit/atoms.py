@@ -26,7 +26,7 @@ _ATOM_MASSES = np.geomspace(0.015, 1, 9)
 _RESOLVED = 3e-4
 _TIES = np.append(0, np.geomspace(1e-9, 1, 46))
 _STEP_ODDS = {5: -1.0, 2.5: -2.5, 2: -2.0, 1: 0.0}
-_WHOLE_ODDS, _ODD_STEP_ODDS = 1.5, -2.0
+_WHOLE_ODDS, _ODD_STEP_ODDS = 2.5, -2.0
 """Log prior odds: by a decimal step's digits, for whole numbers, and for any other step."""
 
 
@@ -157,6 +157,14 @@ class Fingerprints:
         ranks = (np.arange(1024) + 0.5) / 1024 * below[-1]
         values = domain.from_unit(np.interp(ranks, below, grid.edges))
         spread = values[-32] - values[32]
+        inner = grid.atoms[(grid.atoms > domain.low) & (grid.atoms < domain.high)]
+
+        def holds_atoms(step: float) -> bool:
+            return np.allclose(inner / step, np.rint(inner / step), 0, 1e-6)
+
+        # Once its heavy values are atoms of their own, little is left to vouch for a step again.
+        if last and len(inner) > 2 and holds_atoms(last) and self.odds_of_ties < _CONVINCING:
+            return last
         if not (self.odds_of_ties and 1e-290 < spread < 1e290):
             return 0.0
         top = math.ceil(math.log10(spread))
@@ -187,8 +195,7 @@ class Fingerprints:
             fits[step], sure[step] = fit, odds + prior > tuning.STEP_ODDS
             laws[step] = points, shares
         # Heaps on multiples of 10 also vouch for a step of 2, but one odd atom refutes that.
-        inner = grid.atoms[(grid.atoms > domain.low) & (grid.atoms < domain.high)]
-        holding = [s for s in fits if np.allclose(inner / s, np.rint(inner / s), 0, 1e-6)]
+        holding = list(filter(holds_atoms, fits))
         if any(sure[step] for step in holding):
             fits = {step: fits[step] for step in holding}
         if not (largest := max((step for step in fits if sure[step]), default=0.0)):

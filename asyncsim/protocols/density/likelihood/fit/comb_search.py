@@ -5,7 +5,7 @@ mark where its colour changes. So the residuals, carried back to the marks, have
 which a comb shows as a row of peaks. The best peaks and the round steps are then fitted properly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
 from asyncsim.protocols.density.likelihood.fit.comb import Comb
 from asyncsim.protocols.density.likelihood.fit.evidence import LUMPINESS, Answers, Rows
 from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid
-from asyncsim.protocols.density.likelihood.questions import Stripes
+from asyncsim.protocols.density.likelihood.questions import Paintings, Stripes
 
 _FEWEST_TEETH, _MOST_TEETH = 3, 400
 """In the window that holds the bulk of the data."""
@@ -38,20 +38,22 @@ _SPREADS = np.array([0.5, 0.1, 1.2, 0.25])
 """The prior of changes in the origin and the step, of the log blur, and of the share."""
 
 
-def find_comb(
-    wave: Answers, rows: Rows, grid: Grid, masses: Floats, prints: Fingerprints
-) -> Comb | None:
-    """The likeliest comb, if it is likelier than the rough fit `masses`, which has none.
-
-    `wave` is the first in `rows`. Paintings have too few marks to help.
-    """
-    below = np.append(0, masses[: len(grid)].cumsum())
+def window_of(grid: Grid, masses: Floats) -> Floats:
+    """The ends of the law's bulk, in the data's units."""
+    below = np.append(0, masses[: len(grid)].clip(0).cumsum())
     ranks = np.interp(np.array([0.002, 0.1, 0.9, 0.998]) * below[-1], below, grid.edges)
     first, low, high, last = grid.domain.from_unit(ranks)
-    window = np.array([max(first, 1.5 * low - high / 2), min(last, 1.5 * high - low / 2)])
+    return np.array([max(first, 1.5 * low - high / 2), min(last, 1.5 * high - low / 2)])
+
+
+def find_comb(
+    waves: Sequence[Answers], rows: Rows, grid: Grid, masses: Floats, prints: Fingerprints
+) -> Comb | None:
+    """The likeliest comb, if it is likelier than the rough fit `masses`, which has none."""
+    window = window_of(grid, masses)
     if rows.merged or np.ptp(grid.domain.to_unit(window)) < _MOST_TEETH * NARROWEST:
         return None
-    marks = _Marks(wave, rows, grid, masses, window)
+    marks = _Marks(waves, rows, grid, masses, window)
     if len(marks.values) < 4 * _KNOTS:
         return None
     peaks, rough = list(marks.peaks()), marks.fit(None)
@@ -85,13 +87,14 @@ class _Marks:
     """The answers' view of the distribution function within a window, less its smooth part."""
 
     def __init__(
-        self, wave: Answers, rows: Rows, grid: Grid, masses: Floats, window: Floats
+        self, waves: Sequence[Answers], rows: Rows, grid: Grid, masses: Floats, window: Floats
     ) -> None:
         from scipy import sparse
 
         self._grid, self._window = grid, window
         self._below = np.append(0, masses[: len(grid)].cumsum())
-        places, under, over = _marks(wave, *grid.domain.to_unit(window))
+        found = zip(*_marks(waves, *grid.domain.to_unit(window)), strict=True)
+        places, under, over = map(np.concatenate, found)
         self.values = grid.domain.from_unit(places)
         used, slots = np.unique(np.column_stack((under, over)), return_inverse=True)
         residuals, chances, slopes, variances, lumps = (each[used] for each in rows.misfits(masses))
@@ -263,13 +266,39 @@ def _moved(comb: Comb, move: Floats) -> Comb:
     )
 
 
-def _marks(wave: Answers, low: float, high: float) -> tuple[Floats, Ints, Ints]:
+def _marks(
+    waves: Sequence[Answers], low: float, high: float
+) -> Iterator[tuple[Floats, Ints, Ints]]:
     """Each place in the window where a question's colour changes, and the rows on its two sides."""
-    questions, groups = wave.questions, list(wave.groups())
-    assert isinstance(questions, Stripes)
-    chosen = np.concatenate([each for each, _ in groups])
-    starts = np.cumsum(questions.colours[chosen]) - questions.colours[chosen]
-    chosen, starts = (each[chosen < questions.placed] for each in (chosen, starts))
+    start = 0
+    for wave in waves:
+        questions = wave.questions
+        chosen = np.concatenate([np.zeros(0, np.int64), *(each for each, _ in wave.groups())])
+        sizes, placed = questions.colours[chosen], chosen < questions.placed
+        starts, chosen = (start + sizes.cumsum() - sizes)[placed], chosen[placed]
+        start += int(sizes.sum())
+        if isinstance(questions, Stripes):
+            places, row, under, over = _stripes_marks(questions, chosen, low, high)
+        else:
+            assert isinstance(questions, Paintings)
+            paint, inner = questions.paint[chosen].astype(np.int64), questions.edges[1:-1]
+            # The rough fit explains any answers to a painting that is no finer than its cells.
+            useful = (inner > low) & (inner < high) & is_probe(questions)
+            row, cell = (np.diff(paint) * useful).nonzero()
+            places, under, over = inner[cell], paint[row, cell], paint[row, cell + 1]
+        changes = under != over
+        yield places[changes], (starts[row] + under)[changes], (starts[row] + over)[changes]
+
+
+def is_probe(questions: Paintings) -> bool:
+    """Whether the paintings are as restless as those that look for a comb."""
+    return bool(np.mean(np.diff(questions.paint) != 0, axis=1).min() > 0.3)
+
+
+def _stripes_marks(
+    questions: Stripes, chosen: Ints, low: float, high: float
+) -> tuple[Floats, Ints, Ints, Ints]:
+    """Stripes' edges, their questions' places in `chosen`, and the colours on their two sides."""
     stripes, shift = questions.stripes[chosen], questions.shift[chosen]
     firsts = np.floor(low * stripes + shift).astype(np.int64) + 1
     sizes = np.ceil(high * stripes + shift).astype(np.int64) - firsts
@@ -278,9 +307,5 @@ def _marks(wave: Answers, low: float, high: float) -> tuple[Floats, Ints, Ints]:
     sizes *= sizes < _BINS // 2 * questions.colours[chosen]
     row = np.arange(len(chosen)).repeat(sizes)
     stripe = np.arange(len(row)) + (firsts + sizes - sizes.cumsum())[row]
-    under, over = (
-        starts[row] + questions.colours_at_stripes(chosen[row], each)
-        for each in (stripe - 1, stripe)
-    )
-    changes = under != over
-    return ((stripe - shift[row]) / stripes[row])[changes], under[changes], over[changes]
+    under, over = (questions.colours_at_stripes(chosen[row], each) for each in (stripe - 1, stripe))
+    return (stripe - shift[row]) / stripes[row], row, under, over

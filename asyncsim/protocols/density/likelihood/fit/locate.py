@@ -19,8 +19,8 @@ from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid, on_g
 _MOST_ATOMS = 16
 _SOME_TIES, _COARSE_TIES = (0.5, 2.0), 0.012
 """A comb is sought from these log odds of ties, without a step and with, or from this chance."""
-_FADED = 0.004
-"""An atom whose mass has fallen this low was a mistake, or no longer matters."""
+_FADED = (0.004, 0.01)
+"""An atom on an end, or within the range, whose mass has fallen this low was a mistake."""
 
 
 def positive_masses(evidence: Evidence) -> Floats:
@@ -62,7 +62,7 @@ def locate(
         ripe = not combed and (grid.step or _spans_many_cells(grid, masses))
         if ripe and (unexplained or prints.ties() > _COARSE_TIES):
             rows = Rows(waves, plain) if grid.step else rows
-            combed, comb = True, find_comb(waves[0], rows, plain, masses, prints)
+            combed, comb = True, find_comb(waves, rows, plain, masses, prints)
             # Paintings that followed a doubtful comb could neither prove nor refute it.
             comb = comb if comb and (final or comb.odds > tuning.SURE_COMB_ODDS) else None
             step = prints.step(comb, step) if comb else step
@@ -83,7 +83,8 @@ def locate(
 
 
 def _unfaded(grid: Grid, masses: Floats) -> tuple[Grid, Floats]:
-    kept = np.append(np.ones(len(grid), bool), masses[len(grid) :] > _FADED)
+    least = np.where(np.isin(grid.atoms, [grid.domain.low, grid.domain.high]), *_FADED)
+    kept = np.append(np.ones(len(grid), bool), masses[len(grid) :] > least)
     return replace(grid, atoms=grid.atoms[kept[len(grid) :]]), masses[kept] / masses[kept].sum()
 
 

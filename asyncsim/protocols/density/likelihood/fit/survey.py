@@ -63,8 +63,11 @@ def survey(
         values = values[hashes.diagonal() > -tuning.EXACT_ODDS / 2]
     if grid.step and not grid.comb:
         heavy = np.flatnonzero(rough[: len(grid)] > tuning.OWN_ATOM)
-        first = np.ceil(domain.from_unit(grid.edges[heavy]) / grid.step - 1e-9)
-        values = np.union1d(values, multiples(first, grid.step).clip(domain.low, domain.high))
+        first, last = domain.from_unit(grid.edges[[heavy, heavy + 1]]) / grid.step
+        alone = (first := np.ceil(first - 1e-9)) == np.floor(last + 1e-9)
+        values = np.union1d(
+            values, multiples(first[alone], grid.step).clip(domain.low, domain.high)
+        )
     if len(values):
         grid, masses = with_atoms(grid, masses, values)
         rows = Rows(waves, grid)
