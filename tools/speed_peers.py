@@ -1,8 +1,8 @@
 """asyncsim against the scripts that one would write without it, in CPU time, in one call.
 
-Name sections to run only those: wave, tuned, sequential, blackboard, arrays, vectors, fit, privacy,
-memory. asyncsim does a whole run, with its rules on and its transcript kept. The scripts check and
-record nothing.
+Name sections to run only those: wave, tuned, sequential, blackboard, arrays, vectors, fit, privacy.
+asyncsim does a whole run, with its rules on and its transcript kept. The scripts check and record
+nothing.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from itertools import product
 import numpy as np
 import simpy
 import uvloop
-from _timing import best_times, in_fresh_process, print_markdown, rate
+from _timing import best_times, print_markdown, rate
 from bitarray import frozenbitarray
 from bitarray.util import ba2int, int2ba
 
@@ -343,18 +343,7 @@ def privacy():
     print_markdown(header, rows)
 
 
-def memory():
-    rows = []
-    for players, engine, keep in (("1e6", "tasks", "bits"), ("1e9", "batch", "digest")):
-        run = f'sim.Scenario(sim.protocol("single-level"), sim.density("claw"), {players}, 3, 1)'
-        seconds, megabytes = in_fresh_process(f"{run}.run({engine!r}, keep={keep!r})")
-        rows.append(
-            (f"`{engine}`, {players} players, {keep}", f"{seconds:.1f}", f"{megabytes:.0f}")
-        )
-    print_markdown(["run, and what it keeps", "CPU seconds", "peak MB"], rows)
-
-
 if __name__ == "__main__":
-    for section in (wave, tuned, sequential, blackboard, arrays, vectors, fit, privacy, memory):
+    for section in (wave, tuned, sequential, blackboard, arrays, vectors, fit, privacy):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
