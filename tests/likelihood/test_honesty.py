@@ -48,6 +48,13 @@ def test_intervals_hold_a_density_nine_times_in_ten(protocol, runs):
     assert np.mean(shares, axis=0) == pytest.approx(0.9, abs=0.25 / np.sqrt(runs))
 
 
+def test_peaks_a_few_cells_wide_are_not_fitted_too_narrow():
+    x, places = (np.arange(8192) + 0.5) / 8192, np.linspace(0.06, 0.94, 10)
+    source = sim.Tabulated(stats.norm(places[:, None], 0.004).pdf(x).sum(axis=0))
+    estimate = run(source, 10**6, 3, 0, Likelihood()).result
+    assert np.mean(estimate.pdf(places) / source.pdf(places)) == pytest.approx(1, abs=0.02)
+
+
 def test_the_band_holds_a_density_that_is_rough_everywhere():
     shares = []
     for seed in range(4):

@@ -18,12 +18,12 @@ SMOOTH_SHARE = 0.8
 """The answers are weighed by a mixture of a smooth fit, in this share, and the rough one."""
 SMOOTH_ROOM = 2.0
 """That share falls if the smooth fit's chi-square is worse by more than this for each cell."""
-CELLS = 176
-EARLY_CELLS = 0.8
+CELLS = 160
+EARLY_CELLS = 0.88
 """A fit that only serves to choose the next round's questions has this share of the cells."""
 GROWTH = ((23, 33), (1, 2.5))
 """Between these numbers of binary digits in n·min(2^ℓ, 32), the cells grow by these factors."""
-CELL_SHARES = (0.35, 0.25, 0.2, 0.2)
+CELL_SHARES = (0.2, 0.2, 0.15, 0.45)
 """The shares of cells placed by width, by √(width · mass), by mass and by change in density."""
 SPLIT_ABOVE = 4.0
 """A later round cuts each cell whose squared error may be this many times the mean of all."""

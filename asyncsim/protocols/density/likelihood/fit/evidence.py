@@ -108,13 +108,13 @@ class Rows:
 
     def __init__(self, waves: Sequence[Answers], grid: Grid) -> None:
         blocks = [_block(wave, *group, grid) for wave in waves for group in wave.groups()]
-        blocks.append((np.zeros((0, len(grid) + len(grid.atoms))), *np.zeros((3, 0))))
-        self._shares, self._seen, self._asked, self._floor = map(
+        blocks.append((np.zeros((0, len(grid) + len(grid.atoms))), *np.zeros((4, 0))))
+        self._shares, self._seen, self._asked, self._floor, self._stripes = map(
             np.concatenate, zip(*blocks, strict=True)
         )
         least, most = _extremes(waves[0].channel)
         self._cuts = (least + most) * self._shares - self._shares * self._shares - least * most
-        self._wave = waves[0]
+        self._wave, self._grid = waves[0], grid
         chosen, counts = next(waves[0].groups(), (np.zeros(0, np.int64), np.zeros((0, 1))))
         sieved = chosen < waves[0].questions.sieved
         self._chosen, self._sieved = chosen[sieved], counts[sieved]
@@ -146,10 +146,13 @@ class Rows:
         shares, usual, slopes, lumps = self._linear(masses)
         return self._seen - shares @ masses, usual, slopes, self._variances(usual), lumps
 
-    def weigh(self, masses: Floats, lumpiness: float | None = None) -> Evidence:
+    def weigh(
+        self, masses: Floats, lumpiness: float | None = None, sloped: bool = False
+    ) -> Evidence:
         """The evidence about the cells, expanded around `masses`, which must add up to 1.
 
-        Unless it is given, the lumpiness is that which best explains what `masses` do not.
+        Unless it is given, the lumpiness is that which best explains what `masses` do not. If
+        `sloped`, the density within a cell is taken to slope as it does between the cells.
         """
         ladder = LUMPINESS if lumpiness is None else np.array([lumpiness])
         shares, usual, _, lumps = self._linear(masses)
@@ -159,10 +162,25 @@ class Rows:
         best = int(misfit.sum(axis=1).argmin())
         root = options[best] ** -0.5
         weighted = shares * root[:, None]
+        if sloped and not (self._grid.step or self._grid.comb):
+            _lean(weighted, self._stripes, self._grid.widths)
         information = weighted.T @ weighted
         total = 30 * (masses @ information @ masses) + 1e4
         score = (self._seen * root) @ weighted
         return Evidence(information + total, score + total, float(ladder[best]))
+
+
+def _lean(shares: Floats, stripes: Floats, widths: Floats) -> None:
+    """Correct rows of shares, in place, for the slope of the density within the cells.
+
+    A slope puts a cell's mass nearer to its higher neighbour. Even cells would blur every peak,
+    and the fit would make it too narrow in return. Stripes finer than a cell see only its total.
+    """
+    cells, span = shares[:, : len(widths)], (widths[1:] + widths[:-1]) / 2
+    flow = np.diff(cells) * (widths[1:] * widths[:-1] / span / 12)
+    flow *= np.maximum(1 - np.outer(stripes, span), 0)
+    cells[:, :-1] -= flow / widths[:-1]
+    cells[:, 1:] += flow / widths[1:]
 
 
 def _tangent(
@@ -206,7 +224,11 @@ def _block(wave: Answers, chosen: Ints, counts: Floats, grid: Grid) -> tuple[Flo
     # is a count among all who were asked something alike, unless that outweighs the real counts.
     alike = wave.questions.alike[chosen].repeat(counts.shape[1])
     floor = np.minimum(tuning.LEAST_COUNT / (asked * alike), 0.3 / counts.shape[1])
-    return shares.reshape(counts.size, -1), counts.ravel() / asked, asked, floor
+    stripes = np.full(len(wave.questions.colours), np.inf)
+    if isinstance(wave.questions, Stripes):
+        stripes[: wave.questions.placed] = wave.questions.stripes
+    stripes = stripes[chosen].repeat(counts.shape[1])
+    return shares.reshape(counts.size, -1), counts.ravel() / asked, asked, floor, stripes
 
 
 def _merged_marks(counts: Floats, grid: Grid) -> tuple[Floats, Floats]:

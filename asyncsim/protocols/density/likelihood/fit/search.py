@@ -182,6 +182,7 @@ class Search:
         self._offers = Parts(kinds, parameters, *shapes.priors(kinds, parameters, edges))
         self._offered = self._columns(self._offers, 1)[:, 0] @ field.transform
         self._effort, self._record = 0.0, -np.inf
+        self._steps: dict[tuple[float | bytes, ...], Sum] = {}
         self.flat = self._adjusted(self._offers[:1], np.ones(len(field.data)))
         """The sum with no shape but a constant."""
 
@@ -211,10 +212,16 @@ class Search:
             pick = int(gains.argmax())
             if gains[pick] < 1:
                 return
-            before, found = found, self._adjusted(parts + offers[pick : pick + 1], damping)
+            longer = parts + offers[pick : pick + 1]
+            step = strength, longer.kinds.tobytes(), longer.parameters.tobytes()
+            new = step not in self._steps  # Paths often begin alike.
+            if new:
+                self._steps[step] = self._adjusted(longer, damping)
+            before, found = found, self._steps[step]
             if len(found.parts) <= len(parts) and found.evidence < before.evidence + 0.5:
                 return
-            yield found
+            if new:
+                yield found
             parts, level = found.parts, STRENGTHS.searchsorted(strength)
             held = np.logaddexp.reduce(found.odds[: level + 1])
             if held < np.logaddexp.reduce(before.odds[: level + 1]) and found.evidence < best:

@@ -182,7 +182,7 @@ def starting_points(edges: Floats) -> tuple[Ints, Floats]:
     cells = len(edges) - 1
     blocks = [np.array([[Kind.FLAT, 0, 0, 0, 0]])]
 
-    def add(kind: Kind, apart: float, before: float, after: float, bend: float = 0) -> None:
+    def add(kind: int, apart: float, before: float, after: float, bend: float = 0) -> None:
         """Shapes `apart` cells apart, as wide as the cells from `before` them to `after`."""
         count = round(cells / apart)
         places = (np.arange(count + 1) if apart > 6 else np.arange(0.5, count)) * cells / count

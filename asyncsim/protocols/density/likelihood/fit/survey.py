@@ -73,9 +73,9 @@ def survey(
         rows = Rows(waves, grid)
         masses = positive_masses(rows.weigh(masses, lumpiness))
 
-    def weigh(masses: Floats) -> Evidence:
+    def weigh(masses: Floats, sloped: bool = False) -> Evidence:
         kept, untried = slice(len(masses)), 0 if len(values) else len(rough) - known
-        found = rows.weigh(np.pad(masses / masses.sum(), (0, untried)), lumpiness)
+        found = rows.weigh(np.pad(masses / masses.sum(), (0, untried)), lumpiness, sloped)
         return Evidence(found.information[kept, kept], found.score[kept], lumpiness)
 
     # The rough fit follows the noise, so it would give a count that is low by chance too much say.
@@ -86,7 +86,7 @@ def survey(
     room = tuning.SMOOTH_ROOM * len(grid)
     share = min(tuning.SMOOTH_SHARE, room / max(misfits[0] - misfits[1], room))
     masses[: len(grid)] += share * (smooth - masses[: len(grid)])
-    return grid, masses, weigh(masses)
+    return grid, masses, weigh(masses, sloped=True)
 
 
 def without_atoms(evidence: Evidence, pilot: Floats, cells: int) -> tuple[Whitened, Floats]:
