@@ -125,11 +125,11 @@ def by_power(aim, cases):
 
 
 def rows_for_samples(aim):
-    """One-bit votes and sieves, about as many samples as a sieve's period."""
+    """One-bit votes and sieves about 2^bits samples, with the period that `layout` gives them."""
     for bits in range(2, first_round.MOST_VOTE_BITS + 1, 2):
         looks, cases = 1 << bits, []
         votes = [(rows[1::2], looks // 2) for rows, _ in bands(1)]
-        sieves = [(rows[1::2], 1) for rows, _ in bands(bits, named=2)]
+        sieves = [(rows[1::2], 1) for rows, _ in bands(bits - (aim != "l2" and bits > 2), 2)]
         for masses, root in priors(aim):
             information = []
             for rows, needed in votes + sieves:

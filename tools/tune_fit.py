@@ -1,9 +1,11 @@
 """Measure what changing the fit's constants does to its error and its intervals.
 
     python tools/tune_fit.py likelihood densities "TAIL_SPREAD=0.3" "CELLS=224; EFFORT=80"
+    python tools/tune_fit.py adaptive columns "BLIND_SHARE=0" --coupled --size 1e5 6 --epsilon 1
 
 Each argument after the first two sets some constants of `likelihood/tuning.py`. Every setting runs
 on the same tuning laws and samples as today's constants do, so the ratio of errors is precise.
+A constant of later rounds changes the questions, and needs `--coupled` for that.
 Change a constant only for a gain beyond its standard error that holds up under a fresh `--seed`.
 """
 
@@ -13,6 +15,7 @@ import time
 import warnings
 from unittest import mock
 
+import coupled_runs
 import numpy as np
 import tuning_laws
 from accuracy_yardstick import TAIL_LEVELS, error_of
@@ -28,10 +31,15 @@ SUITES = {
 }
 
 
-def trial(name, loss, source, size, seed):
+def trial(given, loss, source, size, seed):
     """The log error, then the shares of quantile and of density or cdf intervals that hold."""
-    protocol = sim.protocol(name, loss=loss)
-    estimate = sim.Scenario(protocol, source, *size, seed).run("batch", keep="digest").result
+    protocol = sim.protocol(given.protocol, loss=loss)
+    model = {"epsilon": given.epsilon, "samples": given.samples}
+    if given.coupled:
+        estimate = coupled_runs.estimate(protocol, source, seed, *size, **model)
+    else:
+        scenario = sim.Scenario(protocol, source, *size, seed, **model)
+        estimate = scenario.run("batch", keep="digest").result
     estimate, points = estimate.censored(0, 0), source.quantile(LEVELS)
     if loss == "quantiles":
         misses = np.log(estimate.quantile(TAIL_LEVELS) / source.quantile(TAIL_LEVELS))
@@ -55,9 +63,14 @@ def main():
     parser.add_argument("--laws", type=int, default=8, help="laws of each family")
     parser.add_argument("--seed", type=int, default=0, help="the first law's number")
     parser.add_argument("--families", nargs="+")
+    parser.add_argument("--size", type=float, nargs=2, help="players and bits, for every law")
+    parser.add_argument("--epsilon", type=float)
+    parser.add_argument("--samples", type=int, default=1)
+    parser.add_argument("--coupled", action="store_true", help="draw counts with shared luck")
     given = parser.parse_intermixed_args()
     families, loss, sizes = SUITES[given.suite]
     families, seeds = given.families or families, range(given.seed, given.seed + given.laws)
+    sizes = [tuple(map(int, given.size))] * 2 if given.size else sizes
     warnings.simplefilter("ignore", sim.errors.AsyncsimWarning)
     today = None
     for setting in ["", *given.settings]:
@@ -69,13 +82,7 @@ def main():
             found = np.array(
                 [
                     [
-                        trial(
-                            given.protocol,
-                            loss,
-                            tuning_laws.law(family, seed),
-                            sizes[seed % 2],
-                            seed,
-                        )
+                        trial(given, loss, tuning_laws.law(family, seed), sizes[seed % 2], seed)
                         for seed in seeds
                     ]
                     for family in families

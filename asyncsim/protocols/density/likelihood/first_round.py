@@ -25,7 +25,7 @@ POWERS = range(3, 9)
 MOST_STRIPE_BITS = 8
 """With more, most players just read their sample off a ruler."""
 MOST_VOTE_BITS = 6
-"""One-bit sieves and votes have rows for periods of 2^2, 2^4 and so on up to this power."""
+"""One-bit sieves and votes have rows for 2^2 samples, 2^4, and so on up to this power."""
 DOUBLINGS = {
     "l2": (0.6, 1.6, 2.6, 3.4, 4.5, 5.6, 7.0),
     "wasserstein": (0.8, 2.4, 4.3, 5.9, 7.4, 8.8, 10.0),
@@ -42,8 +42,6 @@ _ANSWERS = 2048
 """The fit's cost grows with the number of distinct answers."""
 _FINEST_OCTAVE = 30
 _FINE_COLOURS = 16
-_MORE_FINE = 2
-"""Fine questions are about one sample, so beside sieves they need this many times the players."""
 _GOLDEN = 0.6180339887498949
 _SILVER = 0.41421356237309503
 
@@ -66,8 +64,6 @@ def opening(
     colours = 1 << min(bits, _NOISY_RULER_BITS if noisy else RULER_BITS)
     # A few players at every finer width locate atoms, and data in a range declared far too wide.
     fine, hashes = (30, 10) if loss == "l2" else (48, 16)
-    if period:
-        fine, hashes = fine * _MORE_FINE, hashes * _MORE_FINE
     turns, few = _TURNS - fine - hashes, colours if private else min(colours, _FINE_COLOURS)
     # One randomiser serves all questions, so fine ones are made cheap by being fewer instead.
     rare = np.arange(fine + hashes) // (shared := 1 if few <= 32 else 2)

@@ -41,7 +41,10 @@ class Layout(NamedTuple):
 
 @lru_cache(maxsize=64)
 def layout(setting: Setting, loss: str) -> Layout:
-    """The layout that says most about each of the n^(1/4) or so features that a law shows."""
+    """The layout that says most about each of the n^(1/4) or so features that a law shows.
+
+    Only the widest third of them matter to its distribution function.
+    """
     epsilon, most, options = setting.epsilon, setting.bits, []
     if epsilon is not None:
         most = first_round.response(epsilon, most, loss).bits
@@ -53,8 +56,12 @@ def layout(setting: Setting, loss: str) -> Layout:
         for period in (2 << more for more in range(bits, first_round.MOST_STRIPE_BITS)):
             looks = min(setting.samples // parts, _MOST_PASSING * period // 2**bits)
             options.append(Layout(parts, bits, looks, period, _worth(bits, looks, period, kept)))
-    features = math.isqrt(math.isqrt(setting.players))
-    return max(options, key=lambda one: one.parts * one.worth / (1 + features / (one.period - 1)))
+    features = math.isqrt(math.isqrt(setting.players)) / (1 if loss == "l2" else 3)
+    best = max(options, key=lambda one: one.parts * one.worth / (1 + features / (one.period - 1)))
+    # Votes see the narrow features, which leaves sieves free to be wide.
+    if loss != "l2" and best.bits == 1 and best.period > 8:
+        return best._replace(period=best.period // 2)
+    return best
 
 
 def _worth(bits: int, looks: int, period: int, kept: float) -> float:
