@@ -177,7 +177,13 @@ def _deployment(rounds: Sequence[Round]) -> tuple[Deployment, list[Traffic]]:
     if spec.data["protocol"] == Histogram.name:
         protocol = _Stored(partial(_decode_bins, Histogram(**options), tables[0]))
     else:
-        stored, noise = list(map(_questions, tables)), spec.table.randomiser
+        # The fit knows a round that repeats the opening by its being the same object.
+        opening, noise = _questions(tables[0]), spec.table.randomiser
+        asked = [(table.rota, table.questions) for table in tables]
+        stored = [
+            opening if same == asked[0] else _questions(table)
+            for same, table in zip(asked, tables, strict=True)
+        ]
         decode = Adaptive(**options).decode
         protocol = _Stored(partial(decode, groups=groups, noise=noise, stored=stored))
     return Deployment(protocol, setting, Rounds(len(rounds)), 0, RunCoins.from_seed(0)), waves

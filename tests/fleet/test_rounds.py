@@ -228,6 +228,17 @@ def test_a_stored_fleet_decodes_without_todays_tables(path, monkeypatch):
     assert fleet.decoded().settings["counts_fit"]
 
 
+def test_a_round_may_repeat_the_opening_questions(monkeypatch):
+    monkeypatch.setattr(likelihood.Adaptive, "follow_up", lambda *_: None)
+    fleet = sim.Fleet(sim.protocol("adaptive", rounds=2, loss="wasserstein"), 4000, 1, RANGE)
+    for devices in fleet.split(names(4000)):
+        fleet.receive(answers(fleet, devices))
+        fleet.advance()
+    first, second = fleet.result.posterior.waves
+    assert second.questions is first.questions
+    assert_near(fleet.result, 0.06)
+
+
 def test_a_look_at_an_open_round_and_late_logs():
     fleet = sim.Fleet("histogram", 5000, 3, RANGE)
     fleet.receive((rows := answers(fleet, names(5000)))[:3000])
