@@ -39,6 +39,7 @@ _JSON = re.compile(
     rb"(\xef\xbb\xbf)?\s*([#/`].*\n\s*){0,3}"
     rb'((\[\s*)?\{\s*("[^"]|\})|(\[\s*)+(-?\d[\d.eE+-]*|null|NaN|"[^"]*")\s*(,|\]\s*($|[,\]]))|\[\s*\])'
 )
+_BY_INDEX = re.compile(r'\s*\{\s*("[^"]*"\s*:\s*\{\s*)?("\d+"\s*:[^,{\[]*,\s*){2}"\d+"')
 _WIDEST_ROW = 1000
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -170,7 +171,13 @@ def _json_rows(content: Any) -> "pl.DataFrame":
     # Python's json writes NaN, which is not JSON.
     data = re.sub(r"([:,\[]\s*)NaN(?=\s*[,}\]])", r"\1null", text).encode()
     check_text_size(len(data))
-    whole = bool(re.match(r"\s*(\[|\{\s*\n|.*\Z)", text))
+    # It is one document if it is an array, if it has one line, or if its first line is left open.
+    whole = bool(re.match(r"\s*(\[|(.*([{\[:]|[^}],))[ \t]*\n|.*\Z)", text))
+    if whole and _BY_INDEX.match(text):
+        raise InputError(
+            "its values are keyed by row number, as pandas writes them by default: save it with "
+            'to_json(orient="records")'
+        )
     if re.match(r"\s*\[(?!\s*\{)", text):
         data = b'{"value":%b}' % data
     try:

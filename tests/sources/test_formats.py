@@ -84,6 +84,7 @@ JSON = {
     "array": json.dumps([json.loads(line) for line in LINES.splitlines()], indent=1),
     "array of numbers": json.dumps(VALUES),
     "with python's nan": json.dumps(VALUES, indent=1).replace("null", "NaN"),
+    "opened on the first line": '{"ms": [\n' + json.dumps(VALUES)[1:] + "}",
     "array of rows": json.dumps([[value] for value in VALUES]),
     "object of arrays": json.dumps({"unit": "ms", "id": [*range(len(VALUES))], "ms": VALUES}),
     "wrapped": json.dumps({"rows": [json.loads(line) for line in LINES.splitlines()]}, indent=1),
@@ -102,6 +103,8 @@ def test_json_gives_the_clean_values(form):
         ("[1, 2,\n None]", "line 2 stops being JSON at 'None]'"),
         ("[1, 2, 3", "line 1 stops being JSON at its end"),
         ('{"a": [1, 2], "b": [3]}', "differ in length"),
+        (pd.DataFrame({"ms": [1.5, 2, 4]}).to_json(), 'orient="records"'),
+        (pd.Series([1.5, 2, 4]).to_json(indent=1), 'orient="records"'),
     ],
 )
 def test_json_that_is_no_table_says_why(text, cause):
