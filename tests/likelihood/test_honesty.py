@@ -128,7 +128,8 @@ def test_a_later_round_finds_a_comb_that_the_opening_only_hints_at():
     source = sim.Empirical(np.rint(column(stats.gamma(6, scale=10)) / np.e) * np.e, range=(0, 250))
     posterior = run(source, 10**5, 1, protocol=Adaptive(loss="wasserstein")).result.posterior
     assert any(is_probe(wave.questions) for wave in pooled(posterior.waves)[1:])
-    assert posterior.grid.comb.step == pytest.approx(np.e, rel=0.003)
+    # Its standard error is up to 0.2%.
+    assert posterior.grid.comb.step == pytest.approx(np.e, rel=0.006)
 
 
 @pytest.mark.parametrize("step", [1 / 60, 6, 15.625])
@@ -137,6 +138,14 @@ def test_ticks_of_a_clock_are_atoms(step):
     estimate = run(source, 10**5).result
     assert estimate.posterior.grid.step == pytest.approx(step, rel=1e-12)
     assert estimate.quantile([0.1, 0.5]) == pytest.approx(source.quantile([0.1, 0.5]), rel=1e-12)
+
+
+def test_a_few_round_atoms_do_not_round_the_smooth_data_around_them():
+    atoms = np.repeat([1.0, 3, 5, 6], [2000, 1400, 3400, 800])
+    source = sim.Empirical(np.append(column(stats.gamma(4, scale=0.5), 2400), atoms), range=(0, 10))
+    estimate = run(source, 10**5).result
+    assert estimate.atoms.tolist() == [1, 3, 5, 6]
+    assert losses.ks(estimate, source) < 0.008
 
 
 def test_heaps_on_round_values_are_kept_apart_from_the_rest():

@@ -18,6 +18,7 @@ from asyncsim.protocols.density.likelihood.fit.hidden import (
     hidden_atoms,
     parting,
     piles,
+    sharpening,
     strays,
 )
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
@@ -49,8 +50,10 @@ class PosteriorEstimate(Estimate):
         masses = rebin(subdivide(grid.edges), posterior.fine, sources)
         if len(posterior.detail):
             masses += rebin(np.linspace(0, 1, len(posterior.detail) + 1), posterior.detail, edges)
-        np.add.at(masses, self._holders, posterior.masses[len(grid) :])
-        super().__init__(_trimmed(edges, masses, posterior.heard), grid.domain, edges, atoms)
+        change = sharpening(posterior)
+        masses += rebin(grid.edges, change[: len(grid)], edges)
+        np.add.at(masses, self._holders, (posterior.masses + change)[len(grid) :])
+        super().__init__(_trimmed(edges, masses, posterior), grid.domain, edges, atoms)
         held = self.masses[~np.isnan(self._atom_of_cell)]
         self.ties = min(float(held @ held) + posterior.hidden_ties, 1.0)
         """The chance that two samples are exactly equal; 0 if the answers do not show any."""
@@ -272,10 +275,22 @@ def _cells(posterior: Posterior) -> tuple[Floats, Floats]:
     return np.union1d(edges[~inside], beside), np.union1d(rounded, lone)
 
 
-def _trimmed(edges: Floats, masses: Floats, heard: int) -> Floats:
-    """A law from signed masses, with no tail that is too light for any player to have been in."""
-    law = valid(edges, masses)
+def _trimmed(edges: Floats, masses: Floats, posterior: Posterior) -> Floats:
+    """A law from signed masses, with no tail that is too light for the answers to have shown it.
+
+    An average of descriptions has a trace of mass everywhere, which a wide range would magnify.
+    """
+    law, grid = valid(edges, masses), posterior.grid
     if not law.sum() > 0:
         return np.diff(edges)
-    least = min(0.7 / (heard + 1), 1e-4) * law.sum()
-    return np.where((law.cumsum() > least) & (law[::-1].cumsum()[::-1] > least), law, 0.0)
+    law, errors = law / law.sum(), (posterior.draws - posterior.masses)[:, : len(grid)]
+    fewest, most = np.minimum(np.divide(tuning.LIGHTEST_TAIL, posterior.heard + 1), 1e-4)
+    for side in (1, -1):
+        tail = law[::side].cumsum()
+        start = edges[::side][tail.searchsorted(2 * fewest)]
+        doubt = errors[:, side * (start - grid.edges[1:] + grid.widths / 2) >= 0].sum(axis=1).std()
+        least = np.clip(tuning.UNSEEN_TAIL * doubt, fewest, most)
+        # Its mass moves just inside, so that a tail many times as heavy is left as it was.
+        tail = np.maximum(tail, least)
+        law = np.diff(tail - least * (least / tail), prepend=0).clip(0)[::side]
+    return law

@@ -40,9 +40,14 @@ WHOLE_SHARE = 0.88
 """A step is taken only if the share of values on its multiples may be this large."""
 OWN_ATOM = 0.03
 """A rounded value with this much mass is fitted by itself, whatever its neighbours have."""
-NO_TIES = 0.5
+NO_TIES = 0.85
 USUAL_TIES = (1e-3, 0.3)
 """For intervals, the prior: no ties with that chance, else a chance of a tie between these."""
+SPARSE_TIES = 0.012
+SPARSE_TRUST = ((16, 28), (0.0, 0.75))
+SPARSE_COUNT = 0.07
+"""From that chance of hidden ties, and by the degrees of freedom, the estimate is moved that far to
+a rough fit with this share of `CELL_COUNT`."""
 
 # Combs
 BLURS = (0.01, 0.4)
@@ -149,13 +154,16 @@ DESIGNED_WIDENING = (0.95, 1.05)
 """The same after rounds aimed at the density, whose draws keep more doubt than there is error."""
 FEWEST_PARTING = 3
 """Intervals take in all points that fewer answers than this would tell from their ends."""
+UNSEEN_TAIL = 0.7
+LIGHTEST_TAIL = (0.7, 6.0)
+"""A tail is dropped below that share of its standard error, kept between these many players."""
 RAREST = 2.0
 """The mean's interval allows for values that about so many players would hold."""
 STRAYS = (3.0, 0.05)
 """So many players' worth of the nearest such share of the law may lie further out, unseen."""
 NEARBY = 13
 """A hidden atom may hold the mass of this many cells around it."""
-HIDDEN_REACH = (0.35, 0.8)
+HIDDEN_REACH = (0.3, 0.8)
 """In these shares of its mass, an atom that is smoothed over adds deviations down and up. Up is
 more, because the cdf is often asked for at the atom itself, which it includes."""
 TOOTH_SLACK = 0.08
@@ -163,7 +171,7 @@ TOOTH_SLACK = 0.08
 
 # Later rounds
 BLIND_SHARE = 0.08
-HARMFUL_ATOM = 2.0
+HARMFUL_ATOM = 1.2
 """The opening is repeated while a hidden atom may be this many times the cdf's mean error."""
 PROBE_POWERS = (30, 4000)
 """A round looks for a comb if the ties give its answers more chi-square than the first number, and

@@ -7,6 +7,7 @@ at those values can be checked. The guesses are round numbers, because real data
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,18 @@ _TIES = np.append(0, np.geomspace(1e-9, 1, 46))
 _STEP_ODDS = {5: -1.0, 2.5: -2.5, 2: -2.0, 1: 0.0}
 _WHOLE_ODDS, _ODD_STEP_ODDS = 2.5, -2.0
 """Log prior odds: by a decimal step's digits, for whole numbers, and for any other step."""
+_REST = 99
+
+
+class _Rounded(NamedTuple):
+    """A law on the multiples of a step. Values of one part are scaled together in a test of it."""
+
+    values: Floats
+    shares: Floats
+    parts: Ints
+    """`_REST` for the values that must prove the step."""
+    gap: float
+    """The step's usual length in [0, 1]."""
 
 
 class Fingerprints:
@@ -156,76 +169,80 @@ class Fingerprints:
         grid, domain, below = self._grid, self._domain, np.append(0, self._masses.cumsum())
         ranks = (np.arange(1024) + 0.5) / 1024 * below[-1]
         values = domain.from_unit(np.interp(ranks, below, grid.edges))
-        spread = values[-32] - values[32]
         inner = grid.atoms[(grid.atoms > domain.low) & (grid.atoms < domain.high)]
 
         def holds_atoms(step: float) -> bool:
             return np.allclose(inner / step, np.rint(inner / step), 0, 1e-6)
 
         # Once its heavy values are atoms of their own, little is left to vouch for a step again.
-        if last and len(inner) > 2 and holds_atoms(last) and self.odds_of_ties < _CONVINCING:
+        settled = last and len(inner) > 2 and holds_atoms(last) and self.odds_of_ties < _CONVINCING
+        if settled and not self._refuted(self._rounded(values, last, comb)):
             return last
-        if not (self.odds_of_ties and 1e-290 < spread < 1e290):
-            return 0.0
-        top = math.ceil(math.log10(spread))
-        suggested = filter(None, [last, *(comb.round_steps() if comb else ())])
-        steps = dict.fromkeys(suggested, _ODD_STEP_ODDS) | {
-            float(f"{lead}e{top - fall}"): odds
-            for fall in range(1, 6)
-            for lead, odds in _STEP_ODDS.items()
-        }
-        if 1 in steps:
-            steps[1] = _WHOLE_ODDS
-        fits, sure, laws = {}, {}, {}
-        for step, prior in steps.items():
-            if comb and step > comb.step * (1.01 if comb.share == 1 else 0.6):
-                continue
-            points = multiples(np.unique(np.rint(values / step)), step)
-            points = points[(points >= domain.low) & (points <= domain.high)]
-            ends = domain.to_unit(points + np.array([[-0.5], [0.5]]) * step)
-            ends = comb.before(domain, ends) if comb else ends
-            shares = np.diff(np.interp(ends, grid.edges, below), axis=0)[0]
-            # The two heaviest are no proof, since they could be there by themselves. Nor are heaps.
-            parts = np.full(len(points), 3)
-            if comb and comb.share < 1:
-                parts[np.abs(((points - comb.origin) / comb.step + 0.5) % 1 - 0.5) < 0.02] = 2
-            parts[np.argsort(-shares)[:2]] = range(min(len(points), 2))
-            gap = step * float(domain.slope(values[512]))
-            fit, odds = self._tried(on_grid(domain, points), shares, parts, gap)
-            fits[step], sure[step] = fit, odds + prior > tuning.STEP_ODDS
-            laws[step] = points, shares
+        steps = _steps(values[-32] - values[32], comb, last) if self.odds_of_ties else {}
+        laws = {step: self._rounded(values, step, comb) for step in steps}
+        fits, sure = {}, []
+        for step, law in laws.items():
+            if 1 / 30 < law.shares @ law.shares / self._likeliest < 30:
+                fits[step], odds, whole = self._tried(law)
+                if whole and odds + steps[step] > tuning.STEP_ODDS and not self._refuted(law):
+                    sure.append(step)
         # Heaps on multiples of 10 also vouch for a step of 2, but one odd atom refutes that.
-        holding = list(filter(holds_atoms, fits))
-        if any(sure[step] for step in holding):
-            fits = {step: fits[step] for step in holding}
-        if not (largest := max((step for step in fits if sure[step]), default=0.0)):
+        if any(map(holds_atoms, sure)):
+            fits = {step: fit for step, fit in fits.items() if holds_atoms(step)}
+        if not (largest := max(fits.keys() & sure, default=0.0)):
             return 0.0
-        fits = {step: fit for step, fit in fits.items() if step <= largest}
+        fits = {
+            step: fit
+            for step, fit in fits.items()
+            if fit >= fits[largest] - _CLOSE and step <= largest
+            if step in sure or not self._refuted(laws[step])
+        }
         # Too large a step gives tight, wrong answers, and too small a one does little harm. So of
         # those that fit, a larger one is taken only if the fit has closed in on its multiples.
         fitting = [step for step in fits if fits[step] > max(fits.values()) - _CLOSE]
         best = max(fits[step] + steps[step] for step in fitting)
         finest = min(step for step in fitting if fits[step] + steps[step] > best - _CLOSE)
-        points, shares = laws[finest]
-        light = np.argsort(shares)[:-2]
-        held = {step: shares[light] @ np.isin(points[light], laws[step][0]) for step in fitting}
+        light = np.argsort(laws[finest].shares)[:-2]
+        points, shares = laws[finest].values[light], laws[finest].shares[light]
+        held = {step: shares @ np.isin(points, laws[step].values) for step in fitting}
         return max(step for step in fitting if held[step] >= 0.9 * held[finest])
 
-    def _tried(
-        self, points: Floats, shares: Floats, parts: Ints, gap: float
-    ) -> tuple[float, float]:
-        """The log-likelihood with these atoms, and the log odds that those of part 3 are there.
+    def _rounded(self, values: Floats, step: float, comb: Comb | None) -> _Rounded:
+        """The cells' law, of which `values` are even quantiles, if it is rounded to the step."""
+        domain, below = self._domain, np.append(0, self._masses.cumsum())
+        points = multiples(np.unique(np.rint(values / step)), step)
+        points = points[(points >= domain.low) & (points <= domain.high)]
+        ends = domain.to_unit(points + np.array([[-0.5], [0.5]]) * step)
+        ends = comb.before(domain, ends) if comb else ends
+        shares = np.diff(np.interp(ends, self._grid.edges, below), axis=0)[0]
+        # The two heaviest are no proof, since they could be there by themselves. Nor are heaps.
+        parts = np.full(len(points), _REST)
+        if comb and comb.share < 1:
+            parts[np.abs(((points - comb.origin) / comb.step + 0.5) % 1 - 0.5) < 0.02] = _REST - 1
+        parts[np.argsort(-shares)[:2]] = range(min(len(points), 2))
+        return _Rounded(points, shares, parts, step * float(domain.slope(values[len(values) // 2])))
 
-        Each other part may have any mass.
+    def _refuted(self, law: _Rounded) -> bool:
+        """Whether only a few multiples are atoms, which stand on a law that is not rounded."""
+        heavy, parts = np.argsort(-law.shares)[:12], np.where(law.parts < 2, _REST, law.parts)
+        odds = np.add(*self.odds_of_atoms(law.values[heavy], law.shares[heavy])).diagonal()
+        parts[heavy[odds > _CLOSE]] = np.flatnonzero(odds > _CLOSE)
+        return self._tried(law._replace(parts=parts), lenient=True)[1] < -_CLOSE
+
+    def _tried(self, law: _Rounded, lenient: bool = False) -> tuple[float, float, bool]:
+        """The log-likelihood with this law, the log odds that its rest is there, and if all of it.
+
+        Each other part may have any mass. Unless `lenient`, ties that remain count against it.
         """
-        power = shares[parts == 3] @ shares[parts == 3] * self._clarity.sum()
-        if power < _CONVINCING or not 1 / 30 < shares @ shares / self._likeliest < 30:
-            return -math.inf, -math.inf
+        (values, shares, parts, gap), rest_of = law, law.shares[law.parts == _REST]
+        if rest_of @ rest_of * self._clarity.sum() < _CONVINCING:
+            return -math.inf, 0.0, False
+        points = on_grid(self._domain, values)
         weights = 1 / (1 + 0.3 * self._likeliest * self._swell)
 
         def pattern(part: int) -> list[Floats]:
-            law = points[parts == part], shares[parts == part]
-            chances = (wave.chances_under(at, *law) for wave, at in self._groups)
+            atoms = points[parts == part], shares[parts == part]
+            chances = (wave.chances_under(at, *atoms) for wave, at in self._groups)
             return [each - each.mean(axis=1, keepdims=True) for each in chances]
 
         def less(whole: list[Floats], part: list[Floats], amount: float = 1) -> list[Floats]:
@@ -251,7 +268,23 @@ class Fingerprints:
         whole = by_hash > -1 and amount(left, rest) + 2 * error > tuning.WHOLE_SHARE
         # Among heavy atoms, some step may match by chance. A true one leaves few ties unexplained.
         fit = float(after[level].sum())
-        return fit, odds - min((fit - after[0].sum()) / 2, 10) if whole else -math.inf
+        return fit, odds - (not lenient) * min((fit - after[0].sum()) / 2, 10), bool(whole)
+
+
+def _steps(spread: float, comb: Comb | None, last: float) -> dict[float, float]:
+    """The steps to try for values with this spread, and their log prior odds."""
+    if not 1e-290 < spread < 1e290:
+        return {}
+    suggested = filter(None, [last, *(comb.round_steps() if comb else ())])
+    steps = dict.fromkeys(suggested, _ODD_STEP_ODDS) | {
+        float(f"{lead}e{math.ceil(math.log10(spread)) - fall}"): odds
+        for fall in range(1, 6)
+        for lead, odds in _STEP_ODDS.items()
+    }
+    most = comb.step * (1.01 if comb.share == 1 else 0.6) if comb else math.inf
+    return {
+        step: _WHOLE_ODDS if step == 1 else odds for step, odds in steps.items() if step <= most
+    }
 
 
 def _pooled(waves: Sequence[Answers]) -> Iterator[tuple[Answers, Ints, Floats]]:

@@ -6,7 +6,8 @@ from asyncsim._base.arrays import Floats
 from asyncsim.estimates import normalised
 from asyncsim.protocols.density.likelihood import tuning
 from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
-from asyncsim.protocols.density.likelihood.fit.evidence import Rows, pooled
+from asyncsim.protocols.density.likelihood.fit.evidence import Evidence, Rows, pooled
+from asyncsim.protocols.density.likelihood.fit.locate import positive_masses
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
 from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Stripes
 
@@ -38,6 +39,11 @@ def strays(posterior: Posterior, points: Floats) -> Floats:
     return np.asarray(np.minimum(players / (answers + 1e-9), most))
 
 
+def _evidence(posterior: Posterior) -> tuple[Floats, Evidence]:
+    masses = normalised("the fit's masses", posterior.masses.clip(0) + 1e-300)
+    return masses, Rows(pooled(posterior.waves), posterior.grid).weigh(masses)
+
+
 def piles(posterior: Posterior) -> tuple[Floats, Floats]:
     """Each way to gather a whole tail in one cell, as a timeout or a sentinel value does.
 
@@ -45,8 +51,7 @@ def piles(posterior: Posterior) -> tuple[Floats, Floats]:
     tables: the mass that comes from before the cell, from after it, and from within it.
     """
     grid, cells = posterior.grid, np.arange(len(posterior.grid))
-    masses = normalised("the fit's masses", posterior.masses.clip(0) + 1e-300)
-    evidence = Rows(pooled(posterior.waves), grid).weigh(masses)
+    masses, evidence = _evidence(posterior)
     pull = (evidence.score - evidence.information @ masses)[cells]
     information, masses = evidence.information[: len(grid), : len(grid)], masses[cells]
     heights, costs, moved = np.pad(masses / grid.widths, 1), [], []
@@ -80,12 +85,27 @@ def hidden_atoms(posterior: Posterior) -> Floats:
         # A law whose values lie a gap apart has ties with chance gap · ∫f².
         gaps = np.full(len(grid), ties / (masses @ (masses / grid.widths)))
     sizes = gaps * masses / grid.widths
-    if posterior.hidden_ties and not grid.comb:
+    if not grid.comb:
         # Values that follow no pattern are fewer where the law is thin, but no lighter.
         nearby = np.convolve(posterior.masses[: len(grid)].clip(0), np.ones(tuning.NEARBY), "full")
         nearby = nearby[tuning.NEARBY // 2 :][: len(grid)]
-        sizes = np.maximum(sizes, np.minimum(posterior.hidden_ties / masses.sum(), nearby))
+        sizes = np.maximum(sizes, np.minimum(ties / masses.sum(), nearby))
     return sizes
+
+
+def sharpening(posterior: Posterior) -> Floats:
+    """Changes to the masses if the law is a few dozen values with no pattern, and else zeros.
+
+    Smooth descriptions leave mass between such values. A fit that only asks for positive masses
+    does not, and it is trusted as far as the descriptions needed many parameters.
+    """
+    grid, masses = posterior.grid, posterior.masses
+    trust = np.interp(posterior.freedom, *tuning.SPARSE_TRUST)
+    if grid.step or grid.comb or not trust or posterior.hidden_ties < tuning.SPARSE_TIES:
+        return np.zeros(len(masses))
+    return np.asarray(
+        trust * (positive_masses(_evidence(posterior)[1], tuning.SPARSE_COUNT) - masses)
+    )
 
 
 def errs_by_ties(posterior: Posterior) -> bool:

@@ -23,21 +23,24 @@ _FADED = (0.004, 0.01)
 """An atom on an end, or within the range, whose mass has fallen this low was a mistake."""
 
 
-def positive_masses(evidence: Evidence) -> Floats:
-    """The likeliest masses if each had a small count of its own, by an interior-point method."""
+def positive_masses(evidence: Evidence, share: float = 1.0) -> Floats:
+    """The likeliest masses if each had a small count of its own, by an interior-point method.
+
+    With a smaller `share` of the usual count, more of the masses are next to nothing.
+    """
     from scipy.linalg.lapack import dposv
 
-    information, cells = evidence.information, len(evidence.score)
+    information, cells, least = evidence.information, len(evidence.score), share * tuning.CELL_COUNT
     masses = np.full(cells, 1 / cells)
     prices = np.full(cells, np.abs(information @ masses - evidence.score).max() + cells)
     for _ in range(40):
-        count = max(0.1 * masses @ prices / cells, tuning.CELL_COUNT)
+        count = max(0.1 * masses @ prices / cells, least)
         system = information + np.diag(prices / masses + 1e-13 * information.diagonal())
         step = dposv(system, evidence.score - information @ masses + count / masses)[1]
         repricing = (count - prices * step) / masses - prices
-        share = 1 / max(1, -1.05 * min((step / masses).min(), (repricing / prices).min()))
-        masses, prices = masses + share * step, prices + share * repricing
-        if count == tuning.CELL_COUNT and share == 1 and np.abs(step / masses).max() < 0.3:
+        part = 1 / max(1, -1.05 * min((step / masses).min(), (repricing / prices).min()))
+        masses, prices = masses + part * step, prices + part * repricing
+        if count == least and part == 1 and np.abs(step / masses).max() < 0.3:
             break
     return np.asarray(masses / masses.sum())
 
@@ -90,8 +93,8 @@ def _unfaded(grid: Grid, masses: Floats) -> tuple[Grid, Floats]:
 
 def _spans_many_cells(grid: Grid, masses: Floats) -> bool:
     """Whether the fit has zoomed in far enough to show the shape of the law's bulk."""
-    below = masses[: len(grid)].cumsum()
-    return bool(np.ptp(below.searchsorted([0.1 * below[-1], 0.9 * below[-1]])) >= 16)
+    shares = masses[: len(grid)] / masses[: len(grid)].sum()
+    return bool(np.ptp(shares.cumsum().searchsorted([0.1, 0.9])) >= 16 and shares.max() < 0.2)
 
 
 def with_atoms(grid: Grid, masses: Floats, values: Floats) -> tuple[Grid, Floats]:
