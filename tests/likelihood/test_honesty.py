@@ -164,7 +164,7 @@ def test_intervals_allow_for_ties_that_few_answers_miss():
         shares.append(
             held(run(source, 5000, 2, seed).result.cdf_interval(points), source.cdf(points))
         )
-    assert np.mean(shares) > 0.8
+    assert np.mean(shares) > 0.85
 
 
 def test_later_rounds_invent_no_atoms_among_values_that_are_not_round():

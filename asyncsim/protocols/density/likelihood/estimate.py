@@ -293,4 +293,4 @@ def _trimmed(edges: Floats, masses: Floats, posterior: Posterior) -> Floats:
         # Its mass moves just inside, so that a tail many times as heavy is left as it was.
         tail = np.maximum(tail, least)
         law = np.diff(tail - least * (least / tail), prepend=0).clip(0)[::side]
-    return law
+    return np.asarray(law)

@@ -16,7 +16,7 @@ from asyncsim.protocols.density.likelihood.fit.atoms import Fingerprints
 from asyncsim.protocols.density.likelihood.fit.comb import Comb
 from asyncsim.protocols.density.likelihood.fit.evidence import LUMPINESS, Answers, Rows
 from asyncsim.protocols.density.likelihood.fit.grid import NARROWEST, Grid
-from asyncsim.protocols.density.likelihood.questions import Paintings, Stripes
+from asyncsim.protocols.density.likelihood.questions import Paintings, Questions, Stripes
 
 _FEWEST_TEETH, _MOST_TEETH = 3, 400
 """In the window that holds the bulk of the data."""
@@ -290,8 +290,10 @@ def _marks(
         yield places[changes], (starts[row] + under)[changes], (starts[row] + over)[changes]
 
 
-def is_probe(questions: Paintings) -> bool:
-    """Whether the paintings are as restless as those that look for a comb."""
+def is_probe(questions: Questions) -> bool:
+    """Whether these are paintings as restless as those that look for a comb."""
+    if not isinstance(questions, Paintings):
+        return False
     return bool(np.mean(np.diff(questions.paint) != 0, axis=1).min() > 0.3)
 
 
