@@ -125,6 +125,9 @@ REAL = {
     "arr_delay": ("flight_delays", (-90, 200)),
     "temp": ("nyc_temp_dewpoint", (0, 110)),
     "dewp": ("nyc_temp_dewpoint", (-15, 85)),
+    "humid": ("nyc_humidity_pressure", (0, 100)),
+    "pressure": ("nyc_humidity_pressure", (950, 1070)),
+    "distance": ("flight_distance", (0, 5000)),
 }
 TIED = {"atoms", "rounded-log", *REAL}
 
