@@ -101,7 +101,7 @@ MOST_STEPS = 20
 EFFORT = 130
 """About the most Gauss-Newton steps in one search."""
 AROUND = 0.7
-EARLY_AROUND = 0.4
+EARLY_AROUND = 0.2
 """The search around the likeliest sum has this share of that effort."""
 NEIGHBOURS = 8
 """It stops at a sum that is likelier than this many of its most promising neighbours."""

@@ -4,6 +4,7 @@ A shape has a place, the logarithm of a width, and two numbers that bend it. Som
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -180,20 +181,31 @@ def priors(kinds: Ints, parameters: Floats, edges: Floats) -> tuple[Floats, Floa
 def starting_points(edges: Floats) -> tuple[Ints, Floats]:
     """Kinds and parameters spread over all places and widths, from which a search picks."""
     cells = len(edges) - 1
-    blocks = [np.array([[Kind.FLAT, 0, 0, 0, 0]])]
+    kinds, bends, scales, *marks = _layout(cells)
+    low, place, high = np.interp(marks, np.arange(cells + 1), edges)
+    widths = np.log((high - low + 1e-300) * scales)
+    return kinds.astype(np.int64), np.column_stack((place, widths, bends, 0 * bends))
+
+
+@lru_cache(maxsize=64)
+def _layout(cells: int) -> Floats:
+    """Rows of kinds, bends, widths over spans, and, in cells, the starts, places and ends."""
+    blocks = [np.array([[Kind.FLAT, 0, 1, 0, 0, cells]])]
 
     def add(kind: int, apart: float, before: float, after: float, bend: float = 0) -> None:
         """Shapes `apart` cells apart, as wide as the cells from `before` them to `after`."""
         count = round(cells / apart)
         places = (np.arange(count + 1) if apart > 6 else np.arange(0.5, count)) * cells / count
-        low, place, high = (
-            np.interp(places + shift, range(cells + 1), edges) for shift in (-before, 0, after)
-        )
         inside = np.minimum(places + after, cells) - np.maximum(places - before, 0)
-        width = np.log((high - low + 1e-300) / (inside + 1e-9) * max(before, after))
-        blocks.append(
-            np.column_stack(np.broadcast_arrays(kind, place, width, bend, 0))[inside > 1e-6]
+        row = (
+            kind,
+            bend,
+            max(before, after) / (inside + 1e-9),
+            places - before,
+            places,
+            places + after,
         )
+        blocks.append(np.column_stack(np.broadcast_arrays(*row))[inside > 1e-6])
 
     for width in np.geomspace(cells / 4, 0.9, 7):
         add(Kind.BELL, 1.6 * width, width, width)
@@ -207,5 +219,4 @@ def starting_points(edges: Floats) -> tuple[Ints, Floats]:
     add(Kind.KINK, 4, 0.5, 0.5)
     for width in (cells / 24, cells / 6):
         add(Kind.RAMP, width / 2, width / 2, width / 2)
-    table = np.concatenate(blocks)
-    return table[:, 0].astype(np.int64), table[:, 1:]
+    return np.concatenate(blocks).T
