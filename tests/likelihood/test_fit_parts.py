@@ -12,6 +12,7 @@ from asyncsim.protocols.density.likelihood.first_round import opening
 from asyncsim.protocols.density.likelihood.fit import grid
 from asyncsim.protocols.density.likelihood.fit.evidence import Answers, Evidence
 from asyncsim.protocols.density.likelihood.fit.field import STRENGTHS, Whitened, field
+from asyncsim.protocols.density.likelihood.fit.grid import tamed
 from asyncsim.protocols.density.likelihood.fit.locate import positive_masses
 from asyncsim.protocols.density.likelihood.fit.refinement import missed_detail
 from asyncsim.protocols.density.likelihood.fit.search import Search
@@ -131,3 +132,13 @@ def test_noise_around_the_true_law_yields_no_detail():
     for _ in range(10):
         answers = Answers(questions, random.multinomial(4000, chances).ravel(), Channel())
         assert not len(missed_detail([answers], edges, masses, random))
+
+
+def test_a_spike_within_one_cell_is_lowered_but_a_jump_and_a_slope_are_kept():
+    edges = np.linspace(0, 1, 6)
+    jump, slope, spike = np.arange(40) >= 19.0, np.arange(40.0), np.where(np.arange(40) == 19, 9, 1)
+    for fine in (jump * 1.0, slope):
+        assert tamed(edges, fine) == pytest.approx(fine)
+    lowered = tamed(edges, spike * 1.0)
+    assert lowered.max() == pytest.approx(3.5)
+    assert lowered.reshape(5, 8).sum(axis=1) == pytest.approx([8, 8, 16, 8, 8])

@@ -202,6 +202,19 @@ def spread(edges: Floats, masses: Floats) -> Floats:
     return parts.ravel()
 
 
+def tamed(edges: Floats, fine: Floats) -> Floats:
+    """Masses on the subdivided cells, with no peak that the next cells do not suggest.
+
+    A shape may be far narrower than its cell, but no answer that the fit has read says so.
+    """
+    parts, widths = fine.reshape(-1, PARTS), np.diff(edges)
+    even = parts.mean(axis=1)
+    heights = np.pad(even / widths, 1, "edge")
+    room = 1.5 * np.ptp([heights[:-2], heights[1:-1], heights[2:]], axis=0) * widths
+    kept = room / np.maximum(parts.max(axis=1) - even, room + 1e-300)
+    return np.ravel(even[:, None] + kept[:, None] * (parts - even[:, None]))
+
+
 def valid(edges: Floats, masses: Floats) -> Floats:
     """Signed masses made positive: negative mass cancels the mass next to it.
 

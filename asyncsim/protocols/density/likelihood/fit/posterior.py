@@ -21,6 +21,7 @@ from asyncsim.protocols.density.likelihood.fit.grid import (
     PARTS,
     Grid,
     subdivide,
+    tamed,
     valid,
 )
 from asyncsim.protocols.density.likelihood.fit.log_field import LogField, log_fields
@@ -98,7 +99,7 @@ def fit(
 
     edges = subdivide(grid.edges)
     if not grid.step:  # A rounded value's own mass may make up for what its cell lacks.
-        fine = valid(edges, fine)
+        fine = tamed(grid.edges, valid(edges, fine))
     masses = fine.reshape(cells, PARTS).sum(axis=1)
     masses = np.append(masses, masses @ to_atoms[:cells] + to_atoms[-1])
     # The evidence holds the total near 1, but not exactly.

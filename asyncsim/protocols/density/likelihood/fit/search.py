@@ -159,10 +159,14 @@ class Sum:
         # Within its cell, a jump goes where the linear fit puts it, blurred by the doubt of that.
         parameters, blur = parts.parameters.copy(), 3 * (doubts * parts.spreads)[:, 0] + 1e-15
         reach = np.diff(edges)[edges[1:-1].searchsorted(parameters[:, 0])]
-        parameters[:, 0] += (moves * parts.spreads)[:, 0].clip(-reach, reach)
+        # A jump or a kink may move further: kept in its cell, its move would pile up mass there.
+        free, moves = np.isin(parts.kinds, (Kind.STEP, Kind.KINK)), (moves * parts.spreads)[:, 0]
+        parameters[:, 0] += np.where(free, moves, moves.clip(-reach, reach))
         # An onset's place may be vague because it is gentle or lies outside the range.
         np.minimum(blur, reach, out=blur, where=parts.kinds != Kind.STEP)
         coarse = shapes.cell_masses(parts.kinds, parameters, edges, 1)[:, 0]
+        linear = shapes.cell_masses(parts.kinds[free], parts.parameters[free], edges, 2)
+        coarse[free] = linear[:, 0] + moves[free, None] * linear[:, 1]
         fine = shapes.cell_masses(parts.kinds, parameters, subdivide(edges), 1, blur)[:, 0]
         shaped, counted = weights @ fine, weights @ coarse
         # A blur should move a little mass next door. Where large weights cancel it can move far
