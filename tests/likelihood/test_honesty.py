@@ -298,3 +298,19 @@ def test_blurring_a_fitted_shape_moves_no_mass_far(root):
     )
     run = sim.Scenario(Adaptive(loss="wasserstein"), source, 10**5, 3, 234460694407497).run("batch")
     assert run.losses["ks"] < 0.03  # the heaviest value holds 2%
+
+
+def test_a_spike_that_no_hash_confirms_may_lie_beside_the_value():
+    values = np.array([2.231861, 6.213518, 7.070836])
+    source = sim.Empirical(values.repeat([8, 21, 21]), range=(0, 10))
+    for seed in range(6):
+        estimate = run(source, 10**5, 1, seed, Likelihood(loss="l2")).result
+        assert held(estimate.quantile_interval([0.08, 0.37, 0.79]), values) == 1
+
+
+@pytest.mark.parametrize(("low", "unit"), [(1.0, 2.0**-44), (0.0, 1e-310), (-8e307, 3e306)])
+def test_ties_at_the_limits_of_floats(low, unit):
+    counts = np.rint(column(stats.norm(20, 2)))
+    source = sim.Empirical(low + counts * unit, range=(low, low + 50 * unit))
+    median = run(source, 10**5, 6).result.quantile(0.5)
+    assert (median - low) / unit == pytest.approx(20, abs=0.2)

@@ -19,6 +19,7 @@ from asyncsim.protocols.density.likelihood.fit.hidden import (
     parting,
     piles,
     sharpening,
+    spikes,
     strays,
 )
 from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
@@ -222,7 +223,9 @@ class PosteriorEstimate(Estimate):
         doubtful &= (grid.atoms != np.rint(grid.atoms)) & (not grid.step)
         needed = tuning.FEWEST_PARTING / (masses[len(grid) :][doubtful] ** 2 + 1e-12)
         reach = np.interp(needed, parting(self.posterior), GAPS)
-        return self.domain.to_unit(grid.atoms[doubtful]), np.minimum(reach, 1 / len(grid))
+        places, far = spikes(self.posterior)
+        reach = np.append(np.full(len(places), far), np.minimum(reach, 1 / len(grid)))
+        return np.append(places, self.domain.to_unit(grid.atoms[doubtful])), reach
 
     def _shifted(self, values: Floats, side: int) -> Floats:
         """Values moved far enough to take in an atom whose place is not known exactly."""

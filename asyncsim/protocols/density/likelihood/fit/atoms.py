@@ -304,7 +304,9 @@ def _guesses(domain: Interval, low: float, high: float) -> Floats:
     ends = [domain.low] * (low <= reach) + [domain.high] * (high + reach >= 1)
     fewest = 512 if high - low < 128 * EDGE_UNIT else 4
     power = math.floor(math.log10(max((last - first) / fewest, abs(last) * 1e-15, 1e-290)))
-    steps = [float(f"1e{power + rise}") for rise in (4, 3, 2, 1, 0)]
+    steps = [float(f"1e{min(power + rise, 308)}") for rise in (4, 3, 2, 1, 0)]
     found = [multiples(np.arange(np.ceil(first / s), np.floor(last / s) + 1), s) for s in steps]
     values = np.concatenate([ends, *found])
+    if not len(values):  # The cell is about as narrow as the gap between floats.
+        return np.asarray(domain.from_unit([(low + high) / 2]))
     return values[np.sort(np.unique(on_grid(domain, values), return_index=True)[1])]

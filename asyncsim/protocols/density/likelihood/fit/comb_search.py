@@ -51,7 +51,8 @@ def find_comb(
 ) -> Comb | None:
     """The likeliest comb, if it is likelier than the rough fit `masses`, which has none."""
     window = window_of(grid, masses)
-    if rows.merged or np.ptp(grid.domain.to_unit(window)) < _MOST_TEETH * NARROWEST:
+    narrow = np.ptp(grid.domain.to_unit(window)) < _MOST_TEETH * NARROWEST
+    if rows.merged or narrow or np.ptp(window) < 1e-290:
         return None
     marks = _Marks(waves, rows, grid, masses, window)
     if len(marks.values) < 4 * _KNOTS:

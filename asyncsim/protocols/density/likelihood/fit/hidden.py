@@ -12,6 +12,7 @@ from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
 from asyncsim.protocols.density.likelihood.questions import EDGE_UNIT, Stripes
 
 GAPS = np.geomspace(2 * EDGE_UNIT, 1, 125)
+_HEAVY_TIES = 0.05
 
 
 def parting(posterior: Posterior) -> Floats:
@@ -106,6 +107,20 @@ def sharpening(posterior: Posterior) -> Floats:
     return np.asarray(
         trust * (positive_masses(_evidence(posterior)[1], tuning.SPARSE_COUNT) - masses)
     )
+
+
+def spikes(posterior: Posterior) -> tuple[Floats, float]:
+    """Where the fit has closed in on heavy values that no hash confirms, and how far off it may be.
+
+    One misread stripe leaves a spike beside the value, and finer stripes only sharpen it.
+    """
+    grid, masses = posterior.grid, posterior.masses[: len(posterior.grid)].clip(0)
+    if posterior.hidden_ties < _HEAVY_TIES or grid.step or grid.comb:
+        return np.zeros(0), 0.0
+    middles = grid.edges[1:] - grid.widths / 2
+    held = np.append(middles[masses > 0.005], grid.domain.to_unit(grid.atoms))
+    reach = min(float(np.ptp(held)) / 100, 1e-3) if len(held) else 0.0
+    return middles[(masses > 0.005) & (grid.widths < reach / 30)], reach
 
 
 def errs_by_ties(posterior: Posterior) -> bool:
