@@ -161,6 +161,9 @@ RAREST = 2.0
 """The mean's interval allows for values that about so many players would hold."""
 STRAYS = (3.0, 0.05)
 """So many players' worth of the nearest such share of the law may lie further out, unseen."""
+NARROW = (0.06, 0.002, 1.8)
+"""Where under that share of the answers see such a move, and it spans under that share of the law,
+the mass moved may be this much over the root of their number."""
 NEARBY = 13
 """A hidden atom may hold the mass of this many cells around it."""
 HIDDEN_REACH = (0.3, 0.8)

@@ -36,8 +36,13 @@ def strays(posterior: Posterior, points: Floats) -> Floats:
     below = np.append(0, (posterior.masses[: len(grid)].clip(0) + 1e-12 * grid.widths).cumsum())
     sources = np.interp(points, grid.edges, below) + np.array([[-most], [most]])
     gaps = np.abs(np.interp(sources, below, grid.edges, left=-1, right=2) - points)
-    answers = np.interp(gaps, GAPS, parting(posterior))
-    return np.asarray(np.minimum(players / (answers + 1e-9), most))
+    parted = parting(posterior)
+    answers, (few, thin, noise) = np.interp(gaps, GAPS, parted) + 1e-9, tuning.NARROW
+    # The draws are too sure of the shape of narrow clusters that lie far apart.
+    spread = np.ptp(np.interp(np.array([0.01, 0.99]) * below[-1], below, grid.edges))
+    narrow = (answers < few * parted[-1]) & (gaps < thin * spread) & (not grid.step)
+    blurred = noise * narrow / np.sqrt(answers)
+    return np.asarray(np.minimum(np.maximum(players / answers, blurred), most))
 
 
 def _evidence(posterior: Posterior) -> tuple[Floats, Evidence]:
