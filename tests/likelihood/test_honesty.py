@@ -314,3 +314,9 @@ def test_ties_at_the_limits_of_floats(low, unit):
     source = sim.Empirical(low + counts * unit, range=(low, low + 50 * unit))
     median = run(source, 10**5, 6).result.quantile(0.5)
     assert (median - low) / unit == pytest.approx(20, abs=0.2)
+
+
+def test_a_run_aimed_at_the_density_still_finds_ties_that_are_plain():
+    values = np.append(column(stats.gamma(6, scale=5)), np.full(len(column(stats.norm())), 42.0))
+    source = sim.Empirical(values, range=(0, 100))
+    assert run(source, 10**5, 2, 0, Likelihood(loss="l2")).result.atoms.tolist() == [42]

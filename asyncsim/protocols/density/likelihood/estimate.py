@@ -126,7 +126,9 @@ class PosteriorEstimate(Estimate):
         tame = self.masses @ self._at_atoms(self.domain.cell_means(self.edges), slice(None)).clip(
             *ends
         )
-        wanted = [min(mean, tame) - reach, max(mean, tame) + reach]
+        # A heavy tail goes on past the last answers, where the fit's tail has ended.
+        beyond = (ends - mean) * min(tuning.BEYOND / (posterior.heard + 1), 0.01)
+        wanted = beyond + np.array([min(mean, tame) - reach, max(mean, tame) + reach])
         # Doubt over a far tail cannot take away more mass than is there.
         most, least = (bound.mean() for bound in self._bounds(level)[:2])
         low, high = np.clip(wanted, min(least, mean), max(most, mean))

@@ -144,7 +144,8 @@ class _Fitted(AsksByRota):
             if number == len(groups):  # Before the fit, which the search for a log's fault skips.
                 board.check(partial(verdict, waves, strays, bits, channel))
             with one_thread():
-                posterior = fit(waves, setting.interval, posterior, final=number == len(groups))
+                final, dense = number == len(groups), self._loss == "l2"
+                posterior = fit(waves, setting.interval, posterior, final, dense)
                 if number < len(groups) and not stored:
                     following = self.follow_up(posterior, setting, len(groups[number]))
                     note = following and following.note()

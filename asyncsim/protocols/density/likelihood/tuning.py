@@ -159,6 +159,8 @@ LIGHTEST_TAIL = (0.7, 6.0)
 """A tail is dropped below that share of its standard error, kept between these many players."""
 RAREST = 2.0
 """The mean's interval allows for values that about so many players would hold."""
+BEYOND = 3.0
+"""It also allows for so many more players at the farthest of those values."""
 STRAYS = (3.0, 0.05)
 """So many players' worth of the nearest such share of the law may lie further out, unseen."""
 NARROW = (0.06, 0.002, 1.8)

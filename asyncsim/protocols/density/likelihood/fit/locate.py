@@ -46,7 +46,7 @@ def positive_masses(evidence: Evidence, share: float = 1.0) -> Floats:
 
 
 def locate(
-    waves: Sequence[Answers], grid: Grid, masses: Floats, stages: int, final: bool
+    waves: Sequence[Answers], grid: Grid, masses: Floats, stages: int, final: bool, dense: bool
 ) -> tuple[Grid, Floats]:
     """From a first guess to a grid with no heavy cell, its atoms, step and comb, and its masses."""
     steps: list[float] = []
@@ -58,11 +58,13 @@ def locate(
             masses = positive_masses(rows.weigh(masses))
         plain = replace(grid, step=0.0, comb=None)
         prints, comb = Fingerprints(waves, plain, masses), grid.comb
-        step = prints.step(comb, grid.step)
+        # One false atom would outweigh all other squared error, so ties must be plain to see.
+        tied = not dense or grid.step or comb or len(grid.atoms) or prints.ties()
+        step = prints.step(comb, grid.step) if tied else 0.0
         left = Fingerprints(waves, grid, masses) if grid.step or grid.comb else prints
         # A fine step that explains the ties leaves nothing for a comb.
         unexplained = step == grid.step and left.odds_of_ties > _SOME_TIES[bool(step)]
-        ripe = not combed and (grid.step or _spans_many_cells(grid, masses))
+        ripe = tied and not combed and (grid.step or _spans_many_cells(grid, masses))
         if ripe and (unexplained or prints.ties() > _COARSE_TIES):
             rows = Rows(waves, plain) if grid.step else rows
             combed, comb = True, find_comb(waves, rows, plain, masses, prints)
@@ -73,7 +75,7 @@ def locate(
         if (step, comb) != (grid.step, grid.comb) and (steps := [*steps, step]).count(step) < 3:
             grid, masses = _unfaded(replace(grid, step=step, comb=comb), masses)
             continue
-        atoms = left.atoms()[: max(_MOST_ATOMS - len(grid.atoms), 0)]
+        atoms = left.atoms()[: max(_MOST_ATOMS - len(grid.atoms), 0)] if tied else grid.atoms
         grid, masses = with_atoms(*_unfaded(grid, masses), atoms)
         if len(atoms):
             continue

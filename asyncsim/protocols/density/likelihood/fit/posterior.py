@@ -66,23 +66,19 @@ class Posterior:
 
 
 def fit(
-    waves: Sequence[Answers], domain: Interval, start: Posterior | None = None, final: bool = True
+    waves: Sequence[Answers], domain: Interval, start: Posterior | None, final: bool, dense: bool
 ) -> Posterior:
     """The posterior after `waves`. It is a function of the counts: the draws' seed is fixed.
 
-    `start` is the posterior before the last wave. A fit that is not `final` is shorter.
+    `start` is the posterior before the last wave. A fit that is not `final` is shorter. If the
+    law is expected to be `dense`, atoms and rounding need more proof.
     """
     random = np.random.Generator(np.random.PCG64DXSM(len(waves)))
     # More answers resolve more cells; more bits do too, until answers are as good as samples.
     budget = sum(int(w.counts.sum()) * min(int(w.questions.colours.max()), 32) for w in waves)
     growth = float(np.interp(budget.bit_length(), *tuning.GROWTH))
-    grid, pilot, evidence = survey(
-        waves,
-        domain,
-        start,
-        round(tuning.CELLS * growth * (1 if final else tuning.EARLY_CELLS)),
-        final,
-    )
+    cells = round(tuning.CELLS * growth * (1 if final else tuning.EARLY_CELLS))
+    grid, pilot, evidence = survey(waves, domain, start, cells, final, dense)
     cells = len(grid)
     seen, to_atoms = without_atoms(evidence, pilot, cells)
     effort, leads = tuning.EFFORT * growth**2, start.leads if start else ()

@@ -22,12 +22,17 @@ from asyncsim.protocols.density.likelihood.fit.log_field import log_fields
 if TYPE_CHECKING:
     from asyncsim.protocols.density.likelihood.fit.posterior import Posterior
 
-_SURE_PILE = 4.0
-"""The standard score from which mass on an end of the range counts as an atom."""
+_SURE_PILE = (4.0, 6.0)
+"""The standard score from which mass on an end is an atom: for any law, and for a dense one."""
 
 
 def survey(
-    waves: Sequence[Answers], domain: Interval, start: "Posterior | None", cells: int, final: bool
+    waves: Sequence[Answers],
+    domain: Interval,
+    start: "Posterior | None",
+    cells: int,
+    final: bool,
+    dense: bool,
 ) -> tuple[Grid, Floats, Evidence]:
     """The last grid, rough masses on it, and the evidence around them."""
     waves = pooled(waves)
@@ -35,7 +40,7 @@ def survey(
     if start is not None:
         grid, masses = start.grid, start.masses.clip(0) / start.masses.clip(0).sum()
     grid, masses = locate(
-        waves, grid, masses, tuning.LATER_ZOOMS if start else tuning.MOST_ZOOMS, final
+        waves, grid, masses, tuning.LATER_ZOOMS if start else tuning.MOST_ZOOMS, final, dense
     )
     masses[: len(grid)] = grid.blurred(masses[: len(grid)], tuning.PILOT_BLUR)
     same = start and (grid.step, grid.comb) == (start.grid.step, start.grid.comb)
@@ -56,7 +61,7 @@ def survey(
     lumpiness = rows.weigh(rough).lumpiness
     precision = evidence.information + np.diag(tuning.CELL_COUNT / rough**2)
     variances = np.linalg.solve(precision, np.eye(len(rough))[:, known:])[known:].diagonal()
-    piles = rough[known:] ** 2 > _SURE_PILE**2 * variances
+    piles = rough[known:] ** 2 > _SURE_PILE[dense] ** 2 * variances
     values = trial.atoms[len(grid.atoms) :][piles]
     if len(values):  # Data may lie nearer to an end than any stripes can tell.
         hashes = Fingerprints(waves, grid, masses).odds_of_atoms(values, rough[known:][piles])[0]
