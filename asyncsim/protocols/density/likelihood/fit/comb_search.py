@@ -52,7 +52,7 @@ def find_comb(
     """The likeliest comb, if it is likelier than the rough fit `masses`, which has none."""
     window = window_of(grid, masses)
     narrow = np.ptp(grid.domain.to_unit(window)) < _MOST_TEETH * NARROWEST
-    if rows.merged or narrow or np.ptp(window) < 1e-290:
+    if rows.merged or narrow or not 1e-290 < np.ptp(window) < 1e290:
         return None
     marks = _Marks(waves, rows, grid, masses, window)
     if len(marks.values) < 4 * _KNOTS:
