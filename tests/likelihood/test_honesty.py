@@ -185,6 +185,13 @@ def test_a_sentinel_does_not_hide_the_tail_of_the_other_values():
     assert held(ends.T, source.quantile(0.99)) >= 0.75
 
 
+def test_a_light_sentinel_beside_the_end_of_the_range_is_within_its_interval():
+    values = np.append(column(stats.lognorm(0.5, scale=33), 980), [99_999] * 20)
+    source = sim.Empirical(values, range=(0, 1e5))
+    for seed in range(4):
+        assert held(run(source, 20_000, 3, seed).result.quantile_interval(0.99), 99_999)
+
+
 def test_few_answers_do_not_round_a_die_to_even_numbers():
     source, levels = sim.Empirical(np.arange(1, 7.0), range=(0, 10)), [0.1, 0.25, 0.75]
     assert held(run(source, 1000, 2, seed=4).result.quantile_interval(levels), [1, 2, 5]) == 1

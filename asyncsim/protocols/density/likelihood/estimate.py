@@ -222,7 +222,10 @@ class PosteriorEstimate(Estimate):
         """The places of atoms that may be only near the true ones, and how near."""
         grid, masses = self.posterior.grid, self.posterior.masses
         doubtful = Fingerprints(self.posterior.waves, grid, masses).doubtful(masses[len(grid) :])
-        doubtful &= (grid.atoms != np.rint(grid.atoms)) & (not grid.step)
+        guessed = (grid.atoms != np.rint(grid.atoms)) & (not grid.step)
+        # A pile on an end needs no proof of its digits, so it may be 99,999 in a range to 100,000.
+        ends = np.isin(grid.atoms, [self.domain.low, self.domain.high]) & (grid.atoms != 0)
+        doubtful &= guessed | ends
         needed = tuning.FEWEST_PARTING / (masses[len(grid) :][doubtful] ** 2 + 1e-12)
         reach = np.interp(needed, parting(self.posterior), GAPS)
         places, far = spikes(self.posterior)
@@ -243,6 +246,7 @@ class PosteriorEstimate(Estimate):
         # A whole number is the very float that the data hold, unless players' rounding made it.
         sharp = self.domain.slope(values) > 1e3 * EDGE_UNIT
         exact = np.isin(values, self.atoms) & (values == np.rint(values)) & sharp
+        exact &= ~np.isin(unit, places)
         return np.where(exact | np.isnan(values), values, moved)
 
 
