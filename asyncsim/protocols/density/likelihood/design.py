@@ -171,7 +171,7 @@ def _cluster(
     centres = points[seeds] * tuning.SEED_SHRINKAGE
     centres[0] = 0
     centres *= 1 / (1 + ballast * colours)
-    for _ in range(4):
+    for _ in range(3):
         labels: Ints = (points @ centres.T - 0.5 * (centres * centres).sum(axis=1)).argmax(axis=1)
         members = (labels == np.arange(len(centres))[:, None]) * masses
         centres = members @ points / (members.sum(axis=1, keepdims=True) + ballast)

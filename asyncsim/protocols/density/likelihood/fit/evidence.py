@@ -146,28 +146,35 @@ class Rows:
         shares, usual, slopes, lumps = self._linear(masses)
         return self._seen - shares @ masses, usual, slopes, self._variances(usual), lumps
 
+    def lumpiness(self, masses: Floats) -> float:
+        """The lumpiness that best explains what `masses` do not."""
+        return self._lumpiness(masses, *self._linear(masses))
+
+    def _lumpiness(self, masses: Floats, *linear: Floats) -> float:
+        # An answer is less predictable if its edges cut through cells that hold atoms.
+        shares, usual, _, lumps = linear
+        options = self._variances(usual) + LUMPINESS[:, None] * lumps
+        misfit = np.log(options) + (self._seen - shares @ masses) ** 2 / options
+        return float(LUMPINESS[misfit.sum(axis=1).argmin()])
+
     def weigh(
         self, masses: Floats, lumpiness: float | None = None, sloped: bool = False
     ) -> Evidence:
         """The evidence about the cells, expanded around `masses`, which must add up to 1.
 
-        Unless it is given, the lumpiness is that which best explains what `masses` do not. If
-        `sloped`, the density within a cell is taken to slope as it does between the cells.
+        If `sloped`, the density within a cell is taken to slope as it does between the cells.
         """
-        ladder = LUMPINESS if lumpiness is None else np.array([lumpiness])
-        shares, usual, _, lumps = self._linear(masses)
-        # An answer is less predictable if its edges cut through cells that hold atoms.
-        options, expected = self._variances(usual) + ladder[:, None] * lumps, shares @ masses
-        misfit = np.log(options) + (self._seen - expected) ** 2 / options
-        best = int(misfit.sum(axis=1).argmin())
-        root = options[best] ** -0.5
+        shares, usual, _, lumps = linear = self._linear(masses)
+        lumpiness = self._lumpiness(masses, *linear) if lumpiness is None else lumpiness
+        root = (self._variances(usual) + lumpiness * lumps) ** -0.5
         weighted = shares * root[:, None]
         if sloped and not (self._grid.step or self._grid.comb):
-            _lean(weighted, self._stripes, self._grid.widths)
+            striped = slice(np.isfinite(self._stripes).nonzero()[0].max(initial=0) + 1)
+            _lean(weighted[striped], self._stripes[striped], self._grid.widths)
         information = weighted.T @ weighted
         total = 30 * (masses @ information @ masses) + 1e4
         score = (self._seen * root) @ weighted
-        return Evidence(information + total, score + total, float(ladder[best]))
+        return Evidence(information + total, score + total, lumpiness)
 
 
 def _lean(shares: Floats, stripes: Floats, widths: Floats) -> None:

@@ -20,6 +20,7 @@ from asyncsim.protocols.density.likelihood.fit.field import Field, Whitened, fie
 from asyncsim.protocols.density.likelihood.fit.grid import (
     PARTS,
     Grid,
+    spread,
     subdivide,
     tamed,
     valid,
@@ -86,7 +87,12 @@ def fit(
 
     weights = _weights(found, seen, tuning.TEMPERATURE)
     (used,) = weights.nonzero()
-    fine = weights[used] @ np.array([found[at].fine_masses(grid.edges) for at in used])
+    # Questions are designed on whole cells, so before the end one description draws within them.
+    drawn = used if final else weights.argsort()[-1:]
+    fine = np.average([found[at].fine_masses(grid.edges) for at in drawn], 0, weights[drawn])
+    if not final:
+        mean = weights[used] @ np.array([found[at].masses for at in used])
+        fine += spread(grid.edges, mean - found[drawn[0]].masses)
     freedom = float(weights[used] @ [found[at].freedom for at in used])
     counts = np.rint(_DRAWS * _weights(found, seen, tuning.DRAW_TEMPERATURE, wary=True)).astype(int)
     draws = np.vstack([found[at].draws(counts[at], random) for at in np.flatnonzero(counts)])
@@ -140,7 +146,7 @@ def _descriptions(
     sums += search.around(
         _likeliest(sums, 1)[0], effort * (tuning.AROUND if final else tuning.EARLY_AROUND)
     )
-    free = _likeliest(sums, tuning.PLAIN_SUMS)
+    free = _likeliest(sums, tuning.PLAIN_SUMS if final else 1)
     sums += [plainer for one in free for plainer in search.plainer(one)]
     likeliest = _likeliest(sums, tuning.ROUGH_SUMS)
     # More answers may refute a plain form, so the best sum that is free to bend goes on too.

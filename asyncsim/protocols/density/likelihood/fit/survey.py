@@ -58,7 +58,7 @@ def survey(
     trial, rough = with_atoms(grid, masses, ends)
     rows = Rows(waves, trial)
     rough = positive_masses(evidence := rows.weigh(rough))
-    lumpiness = rows.weigh(rough).lumpiness
+    lumpiness = rows.lumpiness(rough)
     precision = evidence.information + np.diag(tuning.CELL_COUNT / rough**2)
     variances = np.linalg.solve(precision, np.eye(len(rough))[:, known:])[known:].diagonal()
     piles = rough[known:] ** 2 > _SURE_PILE[dense] ** 2 * variances
