@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -34,7 +34,11 @@ def run_blocking(
     # In a notebook this thread's loop is waiting for us, so the run needs a thread of its own.
     with ThreadPoolExecutor(1, "asyncsim") as pool:
         try:
-            pool.submit(contextvars.copy_context().run, run).result()
+            future = pool.submit(contextvars.copy_context().run, run)
+            # A Ctrl-C that comes just as a wait begins is only noticed when that wait ends.
+            while not future.done():
+                wait([future], timeout=0.2)
+            future.result()
         finally:
             stopping = True
             for task in running:
