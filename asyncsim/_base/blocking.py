@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import contextvars
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Lock
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -32,15 +34,22 @@ def run_blocking(
         run()
         return results[0]
     # In a notebook this thread's loop is waiting for us, so the run needs a thread of its own.
+    go: SimpleQueue[None] = SimpleQueue()
+    busy = Lock()
+    busy.acquire()
     with ThreadPoolExecutor(1, "asyncsim") as pool:
         try:
+            # Starting a thread and waiting on a future are not safe from Ctrl-C, but a lock is.
+            pool.submit(go.get)
             future = pool.submit(contextvars.copy_context().run, run)
-            # A Ctrl-C that comes just as a wait begins is only noticed when that wait ends.
-            while not future.done():
-                wait([future], timeout=0.2)
+            future.add_done_callback(lambda _: busy.release())
+            go.put(None)
+            while not busy.acquire(timeout=0.2):  # A signal may come just before a wait begins.
+                pass
             future.result()
         finally:
             stopping = True
+            go.put(None)
             for task in running:
                 with contextlib.suppress(RuntimeError):  # its loop has closed already
                     task.get_loop().call_soon_threadsafe(task.cancel)
